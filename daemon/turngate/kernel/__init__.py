@@ -1,0 +1,1 @@
+"""Contexts, hook dispatch, plugin life cycle and profiles. Knows nothing about agents."""

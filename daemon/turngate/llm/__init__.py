@@ -1,0 +1,1 @@
+"""Providers, and the one way to call a model."""

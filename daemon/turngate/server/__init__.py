@@ -1,0 +1,1 @@
+"""Connections, method handlers and remote hooks. The only layer that knows LSP."""

@@ -1,0 +1,1 @@
+"""The event log, its SQLite store, and the history derived from it."""

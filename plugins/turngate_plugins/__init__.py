@@ -1,0 +1,1 @@
+"""The bundled plugins: all that a user could swap."""

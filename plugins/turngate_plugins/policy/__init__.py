@@ -1,0 +1,1 @@
+"""What may run: presets and rules."""

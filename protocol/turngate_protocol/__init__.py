@@ -1,0 +1,1 @@
+"""Turngate's wire: its types, and the tables of methods, hooks and session events."""

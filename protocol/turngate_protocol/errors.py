@@ -1,0 +1,33 @@
+"""The error codes of the wire, and the exception that carries one."""
+
+from enum import IntEnum
+
+
+class Code(IntEnum):
+    PARSE_ERROR = -32700
+    INVALID_REQUEST = -32600
+    METHOD_NOT_FOUND = -32601
+    INVALID_PARAMS = -32602
+    INTERNAL_ERROR = -32603
+    NOT_INITIALIZED = -32002
+    REQUEST_CANCELLED = -32800
+    # Ours lie outside the ranges that JSON-RPC and LSP reserve.
+    UNKNOWN_SESSION = 1001
+    IN_USE = 1002
+    BUSY = 1003
+    CONFIGURATION = 1004
+    NO_SUCH_TURN = 1005
+    STORE = 1006
+
+
+class TurngateError(Exception):
+    """A refusal whose message is meant for the user."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class ConfigurationError(TurngateError):
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.CONFIGURATION, message)

@@ -1,0 +1,70 @@
+"""The table of methods. The server, the clients and the schema all come from it."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+from turngate_protocol import messages as m
+from turngate_protocol.base import Wire
+
+P = TypeVar("P", bound=Wire)
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Method(Generic[P, R]):
+    """A `result` of `None` makes it a notification; `dict` is a hook's answer."""
+
+    sender: Literal["client", "daemon"]
+    name: str
+    params: type[P]
+    result: type[R] | None
+
+
+METHODS: dict[str, Method[Any, Any]] = {}
+
+
+def _client(name: str, params: type[P], result: type[R] | None) -> Method[P, R]:
+    return METHODS.setdefault(name, Method("client", name, params, result))
+
+
+def _daemon(name: str, params: type[P], result: type[R] | None) -> Method[P, R]:
+    return METHODS.setdefault(name, Method("daemon", name, params, result))
+
+
+INITIALIZE = _client("initialize", m.InitializeParams, m.InitializeResult)
+
+SESSION_NEW = _client("session/new", m.NewSession, m.SessionInfo)
+SESSION_ATTACH = _client("session/attach", m.AttachSession, m.SessionInfo)
+SESSION_DETACH = _client("session/detach", m.SessionRef, m.Empty)
+SESSION_EVENTS = _client("session/events", m.ReadEvents, m.EventPage)
+SESSION_IMAGE = _client("session/image", m.ReadImage, m.ImageData)
+SESSION_LIST = _client("session/list", m.ListSessions, m.SessionPage)
+SESSION_FORK = _client("session/fork", m.TurnRef, m.SessionInfo)
+SESSION_UPDATE = _client("session/update", m.UpdateSession, m.SessionInfo)
+SESSION_INJECT = _client("session/inject", m.Input, m.Empty)
+SESSION_DELETE = _client("session/delete", m.SessionRef, m.Empty)
+
+TURN_START = _client("turn/start", m.StartTurn, m.TurnNumber)
+TURN_RUN = _client("turn/run", m.StartTurn, m.TurnResult)
+TURN_STEER = _client("turn/steer", m.Steer, m.TurnNumber)
+TURN_CANCEL = _client("turn/cancel", m.TurnRef, m.Empty)
+
+HOOK_REGISTER = _client("hook/register", m.RegisterHook, m.Empty)
+HOOK_UNREGISTER = _client("hook/unregister", m.HookRef, m.Empty)
+HOOK_LIST = _client("hook/list", m.MaybeSession, m.HookList)
+HOOK_NEXT = _client("hook/next", m.HookNext, dict)
+HOOK_CHUNKS: Method[m.HookChunks, None] = _client("hook/chunks", m.HookChunks, None)
+
+TOOL_REGISTER = _client("tool/register", m.RegisterTool, m.Empty)
+TOOL_UNREGISTER = _client("tool/unregister", m.ToolRef, m.Empty)
+MODEL_LIST = _client("model/list", m.MaybeSession, m.ModelList)
+PLUGIN_LIST = _client("plugin/list", m.MaybeSession, m.PluginList)
+
+SESSION_EVENT: Method[m.EventNotice, None] = _daemon("session/event", m.EventNotice, None)
+SESSION_CHANGED: Method[m.SessionRow, None] = _daemon("session/changed", m.SessionRow, None)
+TOOL_OUTPUT: Method[m.ToolOutput, None] = _daemon("tool/output", m.ToolOutput, None)
+HOOK_NOTIFY: Method[m.HookNotice, None] = _daemon("hook/notify", m.HookNotice, None)
+REQUEST_WITHDRAW: Method[m.Withdrawal, None] = _daemon("request/withdraw", m.Withdrawal, None)
+APPROVAL_REQUEST = _daemon("approval/request", m.ApprovalRequest, m.Approval)
+HOOK_INVOKE = _daemon("hook/invoke", m.HookInvocation, dict)
+TOOL_INVOKE = _daemon("tool/invoke", m.ToolInvocation, m.ToolReply)
