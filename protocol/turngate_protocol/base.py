@@ -8,6 +8,8 @@ from pydantic.functional_validators import AfterValidator
 
 Json = dict[str, Any]
 
+MAX_DEPTH = 100
+
 
 def _empty_list_as_object(value: object) -> object:
     # Lua has one empty table, and encodes it as [].
@@ -26,7 +28,7 @@ class _FrozenDict(dict[str, Any]):
         return dict, (dict(self),)  # so that copies can be changed
 
 
-class _FrozenList(list[Any]):
+class FrozenList(list[Any]):
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
     append = clear = extend = insert = pop = remove = reverse = sort = _refuse_change
 
@@ -34,12 +36,14 @@ class _FrozenList(list[Any]):
         return list, (list(self),)
 
 
-def freeze(value: Any) -> Any:
+def freeze(value: Any, /, *, depth: int = 0) -> Any:
     """A deep copy of JSON that cannot be changed, so what was judged is what runs."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"nested more than {MAX_DEPTH} deep")
     if isinstance(value, dict):
-        return _FrozenDict({key: freeze(item) for key, item in value.items()})
+        return _FrozenDict({key: freeze(item, depth=depth + 1) for key, item in value.items()})
     if isinstance(value, list):
-        return _FrozenList(map(freeze, value))
+        return FrozenList([freeze(item, depth=depth + 1) for item in value])
     return value
 
 

@@ -1,0 +1,87 @@
+"""A turn: steps, until the model has nothing to call and no handler objects."""
+
+from turngate.agent.limits import LIMITS, Limits
+from turngate.agent.prompt import Header
+from turngate.agent.request import request_reply
+from turngate.kernel.dispatch import Verdict
+from turngate.sessions.turn import TURN_REVIEW, TURN_STARTING, Turn
+from turngate.tools.batch import run_calls
+from turngate_protocol.events import Reason, StepEnd, StepStart, UserMessage
+from turngate_protocol.hooks import PRE_STEP, TURN_STOPPING
+from turngate_protocol.payloads import Continue, Enter, Fail, PreStep, Reject, Stop, TurnStopping
+
+
+async def run_turn(turn: Turn) -> Reason:
+    limits = turn.session.find(LIMITS) or Limits()
+    await turn.session.hooks.parallel(TURN_STARTING, turn)
+    header = Header(turn)
+
+    while turn.step < limits.max_steps:
+        if ending := await _step(turn, header):
+            return ending
+        if turn.wants_step:
+            continue
+
+        verdict = await _ask_to_stop(turn)
+        if verdict and isinstance(verdict.answer, Fail):
+            return Reason(kind="blocked", message=verdict.answer.reason or f"By '{verdict.by}'.")
+        if verdict and isinstance(verdict.answer, Continue):
+            if turn.continuations == limits.max_continuations:
+                count = f"after {turn.continuations} continuations"
+                return Reason(kind="limit", message=f"'{verdict.by}' still objects {count}.")
+            turn.continuations += 1
+            turn.tell(verdict.answer.message, source=verdict.by or "hook")
+        elif not turn.wants_step:  # a steer may have come meanwhile
+            return Reason(kind="completed")
+
+    return Reason(kind="limit", message=f"The turn reached its limit of {limits.max_steps} steps.")
+
+
+async def _step(turn: Turn, header: Header) -> Reason | None:
+    admission = await _admit_input(turn)
+    if isinstance(admission, Reject):
+        return Reason(kind="blocked", message=admission.reason)
+
+    turn.step += 1
+    turn.log(StepStart())
+    try:
+        for message in admission.messages:
+            turn.log(UserMessage(content=message.content, source=message.source))
+        finish, calls = await request_reply(turn, header)
+        if finish.reason == "max-tokens":
+            return Reason(kind="max-tokens", message="The reply reached the model's output limit.")
+        if calls:
+            await run_calls(turn, calls, header.tools)
+            turn.wants_step = True
+        return None
+    finally:
+        turn.log(StepEnd())
+
+
+async def _admit_input(turn: Turn) -> Enter | Reject:
+    async def enter(payload: PreStep) -> Enter:
+        return Enter(payload.messages)
+
+    payload = PreStep(turn=turn.number, step=turn.step + 1, messages=turn.inbox)
+    turn.inbox, turn.wants_step = [], False
+    verdict, _ = await turn.session.hooks.waterfall(PRE_STEP, payload, enter)
+    turn.check_cancelled()
+    return verdict.answer
+
+
+async def _ask_to_stop(turn: Turn) -> Verdict[Continue | Fail | Stop] | None:
+    hooks = turn.session.hooks
+    if not hooks.entries(TURN_STOPPING):
+        return None
+    await hooks.parallel(TURN_REVIEW, turn)
+    payload = TurnStopping(
+        turn=turn.number,
+        text=turn.text,
+        changed_files=sorted(map(str, turn.changed_files)),
+        unsaved_files=sorted(map(str, turn.unsaved_files)),
+        continuations=turn.continuations,
+    )
+    await turn.session.store.writer.committed()  # clients have the reply before they judge it
+    verdict = await hooks.serial(TURN_STOPPING, payload)
+    turn.check_cancelled()
+    return verdict

@@ -1,0 +1,93 @@
+"""A tree is the mounted plugins of one launch in one workspace. It is never changed in place."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from turngate.kernel import loader
+from turngate.kernel.context import Context, Registry
+from turngate.kernel.launch import SETUP, Home, Launch, Setup
+from turngate.kernel.patches import Row
+from turngate.kernel.profiles import Composition, SessionPatch, compose
+from turngate_protocol.errors import ConfigurationError
+
+
+@dataclass
+class Mount:
+    row: Row
+    state: Literal["active", "pending", "failed", "disabled"]
+    problem: str | None = None
+
+
+class Tree:
+    def __init__(self, home: Home, launch: Launch, workspace: Path, rows: Composition) -> None:
+        self.composition = rows
+        self.launch = launch
+        self.ctx = Context("tree", Registry())
+        self.mounts = [Mount(row, "disabled") for row in rows.rows.values()]
+        self.holders = 0
+        waiting = self._load()
+        self.ctx.provide(SETUP, Setup(home, launch, workspace, frozenset(rows.sources)))
+        while ready := [rank for rank, plugin in waiting.items() if not self._missing(plugin)]:
+            self._apply(ready[0], waiting.pop(ready[0]))
+        for rank, plugin in waiting.items():
+            mount = self.mounts[rank]
+            mount.problem = (
+                f"{mount.row.layer}: row '{mount.row.id}' waits for the service "
+                f"{self._missing(plugin)}, which no plugin provides. Add or enable the row that "
+                "provides it, or take it out of `inject`."
+            )
+
+    def check(self) -> None:
+        """No turn starts without a plugin that was asked for."""
+        for state in ("failed", "pending"):  # a failure is often why others wait
+            if problems := [mount.problem or "" for mount in self.mounts if mount.state == state]:
+                raise ConfigurationError("\n".join(problems))
+
+    def _load(self) -> dict[int, loader.Plugin]:
+        plugins = {}
+        for rank, mount in enumerate(self.mounts):
+            if not mount.row.disabled:
+                try:
+                    plugins[rank] = loader.load(mount.row, self.composition)
+                    mount.state = "pending"
+                except ConfigurationError as error:
+                    mount.state, mount.problem = "failed", str(error)
+        return plugins
+
+    def _missing(self, plugin: loader.Plugin) -> str:
+        services = self.ctx.registry.services
+        return ", ".join(f"'{key.name}'" for key in plugin.inject if key not in services)
+
+    def _apply(self, rank: int, plugin: loader.Plugin) -> None:
+        mount = self.mounts[rank]
+        ctx = Context(mount.row.id, self.ctx.registry, rank + 1)
+        self.ctx.defer(ctx.unload)
+        try:
+            plugin.apply(ctx)
+            mount.state = "active"
+        except (Exception, SystemExit) as error:
+            mount.state, mount.problem = "failed", str(loader.failure(mount.row, error))
+
+
+class Trees:
+    """Shares a tree among all who hold it, for as long as its files stay as they were."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._latest: dict[tuple[str, Path, str], Tree] = {}
+
+    def hold(self, launch: Launch, workspace: Path, patch: SessionPatch = None) -> Tree:
+        key = launch.identity, workspace, repr(patch)
+        tree = self._latest.get(key)
+        if tree is None or not tree.composition.is_current():
+            rows = compose(self._home, launch, workspace, patch)
+            tree = self._latest[key] = Tree(self._home, launch, workspace, rows)
+        tree.holders += 1
+        return tree
+
+    async def release(self, tree: Tree) -> None:
+        tree.holders -= 1
+        if not tree.holders:
+            self._latest = {key: other for key, other in self._latest.items() if other is not tree}
+            await tree.ctx.unload()

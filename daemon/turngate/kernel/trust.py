@@ -1,0 +1,56 @@
+"""A workspace's configuration counts only while the user trusts its exact content."""
+
+import contextlib
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from turngate.kernel.launch import Home
+from turngate.kernel.patches import named_files, parse, read_source
+from turngate_protocol.errors import ConfigurationError
+
+
+def config_path(workspace: Path) -> Path:
+    return workspace / ".turngate" / "config.yml"
+
+
+def record_path(home: Home, workspace: Path) -> Path:
+    return home.state / "trust" / hashlib.sha256(os.fsencode(workspace)).hexdigest()
+
+
+@dataclass(frozen=True)
+class WorkspaceConfig:
+    """The configuration file and the plugin files that it names, as read at one moment."""
+
+    workspace: Path
+    files: dict[Path, bytes | None]
+
+    @classmethod
+    def read(cls, workspace: Path) -> "WorkspaceConfig":
+        path = config_path(workspace)
+        files: dict[Path, bytes | None] = {}
+        # Until it is trusted, not even a broken file may stop a turn.
+        with contextlib.suppress(ConfigurationError, ValueError):
+            source = files[path] = read_source(path)
+            for file in named_files(parse(source or b"", str(path)), path.parent):
+                files[file] = read_source(file)
+        return cls(workspace, files)
+
+    @property
+    def exists(self) -> bool:
+        return self.files.get(config_path(self.workspace), b"") is not None
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(sorted(self.files.items())).encode()).hexdigest()
+
+    def is_trusted(self, home: Home) -> bool:
+        return read_source(record_path(home, self.workspace)) == self.digest.encode()
+
+    def trust(self, home: Home) -> None:
+        path = record_path(home, self.workspace)
+        for folder in (home.state, path.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_text(self.digest)

@@ -1,0 +1,14 @@
+# The rows that every profile starts from. They mount, and their listeners run, in this order.
+- insert:
+    - {id: model, name: turngate_plugins.providers.model}
+    - {id: provider-chat, name: turngate_plugins.providers.chat}
+    - {id: provider-mock, name: turngate_plugins.providers.mock}
+    - {id: limits, name: turngate_plugins.policy.limits}
+    - {id: permissions, name: turngate_plugins.policy.permissions}
+    - {id: files, name: turngate_plugins.tools.files}
+    - {id: tool-read, name: turngate_plugins.tools.read}
+    - {id: tool-edit, name: turngate_plugins.tools.edit}
+    - {id: tool-search, name: turngate_plugins.tools.search}
+    - {id: tool-bash, name: turngate_plugins.tools.bash}
+    - {id: system-prompt, name: turngate_plugins.context.system_prompt}
+    - {id: session-title, name: turngate_plugins.context.title}

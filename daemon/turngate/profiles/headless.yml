@@ -1,0 +1,2 @@
+# For scripts, where nobody answers questions: the default of `turngate run`.
+- {id: system-prompt, config: {interactive: false}}

@@ -1,0 +1,121 @@
+"""The table of sessions: one row of metadata each, so that listing reads no events."""
+
+import sqlite3
+import time
+import uuid
+from dataclasses import dataclass, field
+
+from turngate.sessions.database import transaction
+from turngate_protocol.base import JsonObject, Wire
+from turngate_protocol.errors import Code, TurngateError
+from turngate_protocol.messages import SessionRow, Unattended
+from turngate_protocol.payloads import Status
+
+COLUMNS = "cwd, settings, parent, title, turns, settled, id, created, updated, key"
+UPDATE = (
+    "UPDATE sessions SET updated = ?, title = ?, settings = ?, turns = ?, settled = ? WHERE key = ?"
+)
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Choices(Wire):
+    """What a client chose for the session. The preset is left out, so it is never revived."""
+
+    model: str | None = None
+    patch: list[JsonObject] | str | None = None
+    unattended: Unattended | None = None
+
+
+@dataclass
+class Listing:
+    cwd: str
+    choices: Choices
+    parent: str | None = None
+    title: str = ""
+    turns: int = 0
+    settled: int = -1
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    created: int = field(default_factory=now_ms)
+    updated: int = field(default_factory=now_ms)
+    key: int = 0
+
+    @classmethod
+    def from_row(cls, row: tuple[str, ...]) -> "Listing":
+        return cls(row[0], Choices.model_validate_json(row[1]), *row[2:])  # type: ignore[arg-type]
+
+    def stored_choices(self) -> str:
+        choices = self.choices.to_wire()
+        if isinstance(patch := choices.get("patch"), list):
+            for change in patch:
+                if change.get("id") == "permissions" and change.get("config"):
+                    change["config"].pop("preset", None)
+        return Choices.model_validate(choices).model_dump_json(exclude_none=True)
+
+    def to_row(self, status: Status) -> SessionRow:
+        return SessionRow(
+            session_id=self.id,
+            title=self.title,
+            cwd=self.cwd,
+            status=status,
+            created_at=self.created,
+            updated_at=self.updated,
+            parent_session_id=self.parent,
+        )
+
+
+def insert(db: sqlite3.Connection, listing: Listing) -> None:
+    values = {**vars(listing), "settings": listing.stored_choices(), "key": None}
+    marks = ", ".join(f":{column}" for column in COLUMNS.split(", "))
+    cursor = db.execute(f"INSERT INTO sessions ({COLUMNS}) VALUES ({marks})", values)
+    listing.key = cursor.lastrowid or 0
+
+
+def find(db: sqlite3.Connection, session_id: str) -> Listing:
+    row = db.execute(f"SELECT {COLUMNS} FROM sessions WHERE id = ?", (session_id,)).fetchone()
+    if row is None:
+        raise TurngateError(Code.UNKNOWN_SESSION, f"There is no session '{session_id:.100}'.")
+    return Listing.from_row(row)
+
+
+def fork(db: sqlite3.Connection, source: Listing, turn: int | None) -> Listing:
+    """Copy the log up to the end of `turn`. Turns that are open there end when it is loaded."""
+    copy = Listing(source.cwd, source.choices, title=source.title)
+    with transaction(db):
+        last, *_ = db.execute(
+            """SELECT max(seq) FROM events WHERE session = :key
+            AND (:turn IS NULL OR type = 'turn/end' AND json_extract(data, '$.turn') = :turn)""",
+            {"key": source.key, "turn": turn},
+        ).fetchone()
+        if last is None and turn is not None:
+            raise TurngateError(Code.NO_SUCH_TURN, f"The session has no ended turn {turn}.")
+        insert(db, copy)
+        db.execute(
+            """INSERT INTO events (session, seq, time, type, data)
+            SELECT ?, seq, time, type, data FROM events WHERE session = ? AND seq <= ?""",
+            (copy.key, source.key, last),
+        )
+        db.execute(
+            "INSERT INTO images SELECT ?, hash, data FROM images WHERE session = ?",
+            (copy.key, source.key),
+        )
+    return copy
+
+
+def delete(db: sqlite3.Connection, session_id: str) -> None:
+    """Delete a session and its subagents."""
+    family = """WITH RECURSIVE family (key, id) AS (
+        SELECT key, id FROM sessions WHERE id = ?
+        UNION SELECT sessions.key, sessions.id FROM sessions, family WHERE parent = family.id
+    ) SELECT key FROM family"""
+    db.execute("PRAGMA secure_delete = ON")
+    with transaction(db):
+        for key in db.execute(family, (session_id,)).fetchall():
+            db.execute(
+                "DELETE FROM search WHERE rowid IN (SELECT id FROM events WHERE session = ?)", key
+            )
+            db.execute("DELETE FROM events WHERE session = ?", key)
+            db.execute("DELETE FROM images WHERE session = ?", key)
+            db.execute("DELETE FROM sessions WHERE key = ?", key)

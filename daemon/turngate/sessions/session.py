@@ -1,0 +1,207 @@
+"""A loaded session: its log, its history, and the hooks that apply to it."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import orjson
+
+from turngate.kernel.context import Context, Registry, Service
+from turngate.kernel.dispatch import Dispatcher, Report
+from turngate.kernel.tree import Tree
+from turngate.sessions import catalog, history, images, records
+from turngate.sessions.catalog import Listing
+from turngate.sessions.history import History
+from turngate.sessions.records import Record
+from turngate.sessions.store import Store
+from turngate_protocol import hooks
+from turngate_protocol.errors import ConfigurationError
+from turngate_protocol.events import Event, EventData, HookDecided, Rewound, Title
+from turngate_protocol.messages import Preset
+from turngate_protocol.payloads import Status, StatusChange
+
+if TYPE_CHECKING:
+    from turngate.sessions.turn import Turn
+
+T = TypeVar("T")
+E = TypeVar("E", bound=EventData)
+
+CHANGED = hooks.Emit("session/changed", Listing)
+
+CURRENT: ContextVar["Session"] = ContextVar("session")
+
+
+def current_session() -> "Session":
+    """The session for which a handler or tool was called."""
+    return CURRENT.get()
+
+
+class Session:
+    def __init__(
+        self,
+        store: Store,
+        listing: Listing,
+        last_seq: int,
+        root: Registry,
+        parent: "Session | None",
+    ) -> None:
+        self.id = listing.id
+        self.workspace = Path(listing.cwd)
+        self.listing = listing
+        self.parent = parent
+        self.top: Session = parent.top if parent else self  # the session that a client made
+        self.ctx = Context(f"session {self.id}", root)
+        self.hooks = Dispatcher([root], self, self._log_report)
+        self.tree: Tree | None = None
+        self.turn: Turn | None = None
+        self.permissions: Preset | None = None
+        self.last_seq = self.published_seq = last_seq
+        self.watchers: set[Callable[[Record], None]] = set()
+        self.store = store
+        self._history = History() if last_seq < 0 else None
+        self._history_changes = 0
+        self._states: dict[object, Any] = {}
+        self._waits = 0
+        self._announced: Status = "idle"
+        self._closed = False
+
+    def use(self, tree: Tree) -> None:
+        self.tree = tree
+        self.hooks.registries = [tree.ctx.registry, self.ctx.registry]
+
+    def find(self, service: Service[T]) -> T | None:
+        return (self.tree and self.tree.ctx.find(service)) or self.ctx.find(service)
+
+    def get(self, service: Service[T]) -> T:
+        if (value := self.find(service)) is None:
+            raise ConfigurationError(f"No plugin provides '{service.name}'. Is its row disabled?")
+        return value
+
+    def state(self, kind: Callable[[], T]) -> T:
+        """A plugin's own memory: one `kind()` for as long as the session is loaded."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        state: T = self._states[kind]
+        return state
+
+    def append(self, event: EventData) -> None:
+        """Add to the log. Clients see the event once it is committed."""
+        if self._closed:
+            return  # another process may be the writer by now
+        stored = images.set_aside(self.store.writer, self.listing.key, event)
+        data = stored.model_dump_json(exclude_none=True).encode()
+        self.last_seq += 1
+        record = Record(self.last_seq, catalog.now_ms(), event.event_type, data)
+        self.store.writer.write(
+            records.INSERT,
+            self.listing.key,
+            *record,
+            size=len(data),
+            publish=lambda: self._publish(record),
+        )
+        if event.event_type in history.FOLDED:
+            self._history_changes += 1
+            if self._history:
+                self._history.apply(record.seq, event)
+        elif isinstance(event, Rewound):
+            self.forget_history()
+        elif isinstance(event, Title):
+            self.listing.title = event.title
+            self.save()
+
+    def _publish(self, record: Record) -> None:
+        self.published_seq = record.seq
+        for watcher in tuple(self.watchers):
+            watcher(record)
+        if self.hooks.entries(hooks.SESSION_EVENT):
+            data = orjson.loads(record.data)
+            event = Event(seq=record.seq, time=record.time, type=record.type, data=data)
+            self.emit(hooks.SESSION_EVENT, event)
+
+    def emit(self, hook: hooks.Emit[T], payload: T) -> None:
+        with self.as_current():
+            self.hooks.emit(hook, payload)
+
+    @contextlib.contextmanager
+    def as_current(self) -> Iterator[None]:
+        token = CURRENT.set(self)
+        try:
+            yield
+        finally:
+            CURRENT.reset(token)
+
+    def _log_report(self, report: Report) -> None:
+        event = HookDecided(
+            hook=report.handler,
+            event=report.hook.name,
+            call_id=getattr(report.payload, "call_id", None),
+            outcome=report.outcome,
+            message=report.message,
+            ms=round(report.seconds * 1000, 2),
+        )
+        (self.turn.log if self.turn else self.append)(event)
+
+    async def events(self, kind: type[E], limit: int | None = None) -> list[E]:
+        """The last events of one type, oldest first, without those that a rewind has undone."""
+
+        def read(db: Any) -> list[E]:
+            found = records.standing(db, self.listing.key, [kind.event_type])
+            return [record.decode(kind) for record in itertools.islice(found, limit)][::-1]
+
+        await self.store.writer.committed()
+        return await self.store.database.run(read)
+
+    @property
+    def history(self) -> History:
+        """Always loaded during a turn."""
+        assert self._history is not None, "await session.load_history() first"
+        return self._history
+
+    async def load_history(self) -> History:
+        while self._history is None:
+            changes = self._history_changes
+            await self.store.writer.committed()
+            loaded = await self.store.database.run(history.load, self.listing.key)
+            if changes == self._history_changes:
+                self._history = loaded
+        return self._history
+
+    def forget_history(self) -> None:
+        self._history = None
+        self._history_changes += 1
+
+    def save(self) -> None:
+        """Store the session's row, and tell the clients that cover it."""
+        row = self.listing
+        row.updated = catalog.now_ms()
+        values = row.updated, row.title, row.stored_choices(), row.turns, row.settled, row.key
+        self.store.writer.write(catalog.UPDATE, *values, publish=self._announce)
+
+    @property
+    def status(self) -> Status:
+        return "waiting" if self._waits else "running" if self.turn else "idle"
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        """While a person is asked. A parent waits with its subagent."""
+        with self.parent.waiting() if self.parent else contextlib.nullcontext():
+            self._waits += 1
+            self._announce()
+            try:
+                yield
+            finally:
+                self._waits -= 1
+                self._announce()
+
+    def _announce(self) -> None:
+        if self.status != self._announced:
+            self._announced = self.status
+            self.emit(hooks.STATUS, StatusChange(status=self.status))
+        self.emit(CHANGED, self.listing)
+
+    async def close(self) -> None:
+        await self.ctx.unload()
+        self._closed = True

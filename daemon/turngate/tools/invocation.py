@@ -1,0 +1,77 @@
+"""One call on its way through the pipeline."""
+
+from contextvars import ContextVar
+from dataclasses import replace
+from pathlib import Path
+
+from turngate.kernel.settings import unknown
+from turngate.llm.keys import redact
+from turngate.sessions.turn import Turn
+from turngate.tools.tool import Plan, Tool, ToolError
+from turngate_protocol.content import ToolCallBlock
+from turngate_protocol.hooks import Emit
+from turngate_protocol.messages import ToolOutput
+from turngate_protocol.payloads import Result, ToolCall
+
+MAX_LIVE_OUTPUT = 1024 * 1024  # characters a call
+
+LIVE_OUTPUT = Emit("tool/output", ToolOutput)
+
+CURRENT: ContextVar["Invocation"] = ContextVar("invocation")
+
+
+def current_invocation() -> "Invocation":
+    """The call for which a tool hook, or a tool's `prepare`, was called."""
+    return CURRENT.get()
+
+
+class Invocation:
+    def __init__(self, turn: Turn, block: ToolCallBlock, tools: dict[str, Tool]) -> None:
+        self.turn = turn
+        self.session = turn.session
+        self.block = block
+        self.call = ToolCall(call_id=block.call_id, name=block.name, arguments=block.arguments)
+        self.tool = tools.get(block.name)
+        self.entered = self.started = False
+        self.amended = False
+        self.changed_file: Path | None = None
+        self.result: Result | None = None
+        self._tools = tools
+        self._plan: Plan | None = None
+        self._live_output_left = MAX_LIVE_OUTPUT
+
+    @property
+    def plan(self) -> Plan:
+        """There from `tools/guard` on, when the arguments are final."""
+        if self._plan is None:
+            raise LookupError("the call has no plan yet; look at it from tools/guard")
+        return self._plan
+
+    def check(self, call: ToolCall) -> tuple[Tool, object]:
+        if self.tool is None:
+            raise ToolError(unknown("tool", call.name, self._tools))
+        if (text := self.block.malformed) is not None:
+            raise ToolError(f"the arguments are not a valid JSON object: {text:.200}")
+        return self.tool, self.tool.check(call.arguments)
+
+    async def prepare(self, call: ToolCall) -> None:
+        """Make `call` the one that would run."""
+        if self._plan is None or call != self.call:
+            tool, arguments = self.check(call)
+            self.call, self._plan = call, await tool.prepare(arguments)
+
+    def amend_text(self, new_text: str) -> None:
+        if self.plan.change is None:
+            raise ToolError("the approver sent `newText`, but this call changes no file")
+        self._plan = replace(self.plan, change=replace(self.plan.change, new_text=new_text))
+
+    def show_output(self, text: str) -> None:
+        """Show clients output as it comes. It is not logged."""
+        if shown := self.redact(text)[: self._live_output_left] if self._live_output_left else "":
+            self._live_output_left -= len(shown)
+            output = ToolOutput(session_id=self.session.id, call_id=self.call.call_id, text=shown)
+            self.session.emit(LIVE_OUTPUT, output)
+
+    def redact(self, text: str) -> str:
+        # Encoding also replaces the lone surrogates of undecodable file names.
+        return redact(self.turn.tree.ctx, text).encode(errors="replace").decode()

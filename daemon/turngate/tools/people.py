@@ -1,0 +1,77 @@
+"""Asks the clients that cover a session. The first answer counts, and the rest are withdrawn."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from turngate.kernel.context import Entry, Slot
+from turngate.kernel.dispatch import Verdict
+from turngate.sessions.session import Session
+from turngate_protocol.messages import Approval, ApprovalRequest
+
+Q = TypeVar("Q")
+A = TypeVar("A")
+Responder = Callable[[Q], Coroutine[Any, Any, A | None]]  # None abstains
+
+UNATTENDED_WAIT_SECONDS = 3600
+
+APPROVERS = Slot[Responder[ApprovalRequest, Approval]]("approvers")
+
+
+@dataclass
+class Attendance:
+    """Kept on a top-level session, for its subagents too."""
+
+    expects_return: bool = False  # an approver has covered it, on the shared daemon
+    _waiters: set[asyncio.Future[Any]] = field(default_factory=set)
+
+    def next_arrival(self) -> asyncio.Future[Any]:
+        arrival: asyncio.Future[Any] = asyncio.Future()
+        self._waiters.add(arrival)
+        arrival.add_done_callback(self._waiters.discard)
+        return arrival
+
+    def arrived(self) -> None:
+        for waiter in self._waiters:
+            waiter.cancel()
+
+
+async def ask_people(
+    session: Session, slot: Slot[Responder[Q, A]], question: Q, may_wait: bool = True
+) -> Verdict[A] | None:
+    """None if there is nobody to ask, or nobody came in time."""
+    attendance = session.top.state(Attendance)
+    asked: dict[Entry[Any], asyncio.Task[A | None]] = {}
+    outcome = "cancelled"
+    await session.store.writer.committed()  # a client knows of the call before it is asked
+    try:
+        with session.waiting():
+            while True:
+                for entry in session.hooks.entries(slot):
+                    if entry not in asked:
+                        asked[entry] = asyncio.create_task(entry.value(question))
+                waits = [task for task in asked.values() if not task.done()]
+                if not waits and not (may_wait and _waits_for_someone(session)):
+                    return None
+                arrival = attendance.next_arrival()
+                done, _ = await asyncio.wait(
+                    [*waits, arrival],
+                    timeout=None if waits else UNATTENDED_WAIT_SECONDS,
+                    return_when=asyncio.FIRST_COMPLETED,
+                )
+                arrival.cancel()
+                for entry, task in asked.items():
+                    if task.done() and (answer := task.result()) is not None:
+                        outcome = getattr(answer, "decision", "answered")
+                        return Verdict(answer, entry.name)
+                if not done:
+                    return None
+    finally:
+        for task in asked.values():
+            task.cancel(outcome)
+
+
+def _waits_for_someone(session: Session) -> bool:
+    choice = session.top.listing.choices.unattended
+    return choice == "wait" if choice else session.top.state(Attendance).expects_return
