@@ -1,7 +1,7 @@
 """The service through which tools reach files."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from turngate.kernel.context import Service
 from turngate.sessions.session import Session
@@ -16,6 +16,9 @@ class Files(Protocol):
 
     async def read(self, session: Session, path: Path) -> str | None:
         """The exact text, line endings included, or None if there is no such file."""
+
+    def open(self, session: Session, path: Path) -> BinaryIO | None:
+        """The same content as seekable bytes, for a file that may be huge or not be text."""
 
     async def write(self, session: Session, change: FileChange) -> None:
         """Make the change, if the file still has its old text."""

@@ -1,0 +1,123 @@
+"""The `glob` and `grep` tools."""
+
+import functools
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from turngate.api import (
+    FILES,
+    POLICY,
+    TOOLS,
+    Context,
+    Invocation,
+    Plan,
+    Session,
+    Tool,
+    ToolError,
+    child_environment,
+    current_session,
+)
+from turngate_plugins.tools.files import display
+from turngate_plugins.tools.ripgrep import Enough, Ripgrep
+
+inject = [FILES]
+
+MAX_RESULTS = 200
+MAX_FILES_CHECKED = 5000
+
+
+class GlobArguments(BaseModel):
+    pattern: str
+    path: str | None = None
+
+
+class GrepArguments(BaseModel):
+    pattern: str
+    path: str | None = None
+    include: str | None = Field(default=None, description="A glob, such as *.py")
+
+
+class Search:
+    def __init__(self, ctx: Context, session: Session, root: Path, glob: str | None) -> None:
+        self._session = session
+        self._ripgrep = Ripgrep(child_environment(ctx), root, glob)
+        policy = ctx.find(POLICY)
+        self._is_hidden = functools.lru_cache(policy.hidden_files(session)) if policy else None
+        self._found: list[tuple[str, int, str]] = []
+        self._left_out = False
+
+    async def glob(self) -> str:
+        def receive(path: Path) -> None:
+            if self._is_hidden and self._is_hidden(path):
+                self._left_out = True
+            else:
+                self._keep(path, 0, "")
+
+        return self._report(await self._ripgrep.files(receive), "No files match.")
+
+    async def grep(self, pattern: str) -> str:
+        def receive(path: Path, number: int, line: str) -> None:
+            if not (self._is_hidden and self._is_hidden(path)):
+                self._keep(path, number, f":{number}:{line}")
+
+        self._left_out = await self._may_hide_files()
+        return self._report(await self._ripgrep.matches(pattern, receive), "No matches.")
+
+    async def _may_hide_files(self) -> bool:
+        """Judged by names alone. A note that followed from a match would give content away."""
+        if (is_hidden := self._is_hidden) is None:
+            return False
+        checked = 0
+
+        def receive(path: Path) -> None:
+            nonlocal checked
+            checked += 1
+            if checked > MAX_FILES_CHECKED or is_hidden(path):
+                raise Enough
+
+        return not await self._ripgrep.files(receive)
+
+    def _keep(self, path: Path, number: int, detail: str) -> None:
+        if len(self._found) == MAX_RESULTS:
+            raise Enough
+        self._found.append((display(self._session, path), number, detail))
+
+    def _report(self, complete: bool, nothing: str) -> str:
+        complaints = self._ripgrep.complaints
+        if complaints and not self._found:
+            raise ToolError(f"nothing was found, and ripgrep says: {complaints}")
+        lines = [name + detail for name, _, detail in sorted(self._found)] or [nothing]
+        if not complete:
+            lines.append(f"[Stopped at {MAX_RESULTS} results. Narrow the search.]")
+        if self._left_out:
+            lines.append("[Any files that you may not read freely were left out.]")
+        if complaints:
+            lines.append(f"[ripgrep says: {complaints}]")
+        return "\n".join(lines)
+
+
+def apply(ctx: Context) -> None:
+    def plan(
+        verb: str, path: str | None, glob: str | None, work: Callable[[Search], Awaitable[str]]
+    ) -> Plan:
+        session = current_session()
+        root = ctx.get(FILES).resolve(session, path or ".")
+
+        async def run(_: Invocation) -> str:
+            return await work(Search(ctx, session, root, glob))
+
+        return Plan(f"{verb} in {display(session, root)}", run, reads=(root,))
+
+    async def prepare_glob(given: GlobArguments) -> Plan:
+        return plan(f"Find {given.pattern}", given.path, given.pattern, Search.glob)
+
+    async def prepare_grep(given: GrepArguments) -> Plan:
+        verb = f"Search for {given.pattern}"
+        return plan(verb, given.path, given.include, lambda search: search.grep(given.pattern))
+
+    glob = "List the files under path (default: the workspace) that match a glob, like src/**/*.ts."
+    grep = "Find lines that match a ripgrep regular expression, in path (default: the workspace)."
+    ctx.add(TOOLS, Tool.from_model("glob", glob, GlobArguments, prepare_glob, overlaps=True))
+    ctx.add(TOOLS, Tool.from_model("grep", grep, GrepArguments, prepare_grep, overlaps=True))
