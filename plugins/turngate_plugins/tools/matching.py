@@ -2,7 +2,6 @@
 
 import bisect
 import itertools
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -65,8 +64,8 @@ def _check_unique(plain: str, old: str) -> None:
 def _splice(text: str, plain: str, old: str, new: str) -> Iterator[str]:
     """The pieces of the result, for a text with CRLF in it."""
     # What the two strings share at either end is left alone, with the endings that it has.
-    head = len(os.path.commonprefix([old, new]))
-    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head = _shared_start(old, new)
+    tail = _shared_start(old[head:][::-1], new[head:][::-1])
     added = new[head : len(new) - tail]
     breaks = [match.start() for match in re.finditer("\n", plain)]
     crlfs = [match.start() - index for index, match in enumerate(re.finditer("\r\n", text))]
@@ -81,6 +80,11 @@ def _splice(text: str, plain: str, old: str, new: str) -> Iterator[str]:
         yield added.replace("\n", "\r\n") if text[in_text(line_end)] == "\r" else added
         done = in_text(start + len(old) - tail)
     yield text[done:]
+
+
+def _shared_start(one: str, other: str) -> int:
+    differences = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
 
 
 def _nearest(plain: str, old: str) -> str:
