@@ -25,7 +25,7 @@ from turngate_plugins.tools.ripgrep import Enough, Ripgrep
 inject = [FILES]
 
 MAX_RESULTS = 200
-MAX_FILES_CHECKED = 5000
+MAX_FILES_CHECKED = 1000  # each check holds the event loop for about 10 microseconds
 
 
 class GlobArguments(BaseModel):
