@@ -8,7 +8,7 @@ from turngate.kernel.launch import SETUP, Setup
 from turngate.kernel.settings import Additive, Settings, unknown
 from turngate.llm.calls import call_model, session_model
 from turngate.llm.keys import child_environment, redact
-from turngate.llm.providers import MODELS, PROVIDERS, ModelError, Models, Provider
+from turngate.llm.providers import MODELS, PROVIDERS, Endpoint, ModelError, Models, Provider
 from turngate.sessions.session import Session, current_session
 from turngate.sessions.turn import (
     SESSION_END,

@@ -3,6 +3,7 @@
     - {id: model, name: turngate_plugins.providers.model}
     - {id: provider-chat, name: turngate_plugins.providers.chat}
     - {id: provider-mock, name: turngate_plugins.providers.mock}
+    - {id: retry, name: turngate_plugins.providers.retry}
     - {id: limits, name: turngate_plugins.policy.limits}
     - {id: permissions, name: turngate_plugins.policy.permissions}
     - {id: files, name: turngate_plugins.tools.files}

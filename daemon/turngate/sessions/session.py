@@ -1,5 +1,6 @@
 """A loaded session: its log, its history, and the hooks that apply to it."""
 
+import asyncio
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator
@@ -61,6 +62,8 @@ class Session:
         self.last_seq = self.published_seq = last_seq
         self.watchers: set[Callable[[Record], None]] = set()
         self.store = store
+        self.expects_approver = False  # one has covered it, on the shared daemon
+        self._arrivals: set[asyncio.Future[Any]] = set()
         self._history = History() if last_seq < 0 else None
         self._history_changes = 0
         self._states: dict[object, Any] = {}
@@ -144,11 +147,14 @@ class Session:
         )
         (self.turn.log if self.turn else self.append)(event)
 
-    async def events(self, kind: type[E], limit: int | None = None) -> list[E]:
-        """The last events of one type, oldest first, without those that a rewind has undone."""
+    async def events(
+        self, kind: type[E], limit: int | None = None, undone: bool = False
+    ) -> list[E]:
+        """The last events of one type, oldest first. `undone` includes those before a rewind."""
+        query = records.newest_first if undone else records.standing
 
         def read(db: Any) -> list[E]:
-            found = records.standing(db, self.listing.key, [kind.event_type])
+            found = query(db, self.listing.key, [kind.event_type])
             return [record.decode(kind) for record in itertools.islice(found, limit)][::-1]
 
         await self.store.writer.committed()
@@ -178,7 +184,7 @@ class Session:
         row = self.listing
         row.updated = catalog.now_ms()
         values = row.updated, row.title, row.stored_choices(), row.turns, row.settled, row.key
-        self.store.writer.write(catalog.UPDATE, *values, publish=self._announce)
+        self.store.writer.write(catalog.UPDATE, *values, publish=self.announce)
 
     @property
     def status(self) -> Status:
@@ -189,14 +195,25 @@ class Session:
         """While a person is asked. A parent waits with its subagent."""
         with self.parent.waiting() if self.parent else contextlib.nullcontext():
             self._waits += 1
-            self._announce()
+            self.announce()
             try:
                 yield
             finally:
                 self._waits -= 1
-                self._announce()
+                self.announce()
 
-    def _announce(self) -> None:
+    def next_arrival(self) -> asyncio.Future[Any]:
+        """Done when a client may newly cover this session, or has added a hook."""
+        arrival: asyncio.Future[Any] = asyncio.Future()
+        self.top._arrivals.add(arrival)
+        arrival.add_done_callback(self.top._arrivals.discard)
+        return arrival
+
+    def client_arrived(self) -> None:
+        for arrival in self.top._arrivals:
+            arrival.cancel()
+
+    def announce(self) -> None:
         if self.status != self._announced:
             self._announced = self.status
             self.emit(hooks.STATUS, StatusChange(status=self.status))

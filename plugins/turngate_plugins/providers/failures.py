@@ -80,7 +80,7 @@ def _judge(status: int | None, clues: str, provider: Provider) -> tuple[Kind, st
         return ("fatal" if _BAD_REQUEST.search(clues) else "transient"), ""
     if status in (408, 409, 429) or status >= 500:
         return "transient", ""
-    if status < 400:
+    if 300 <= status < 400:
         return "fatal", "Redirects are not followed. Set the base URL to the final address."
     if status in (401, 403) and provider.key_variable:
         return "fatal", f"Check the key in {provider.key_variable}."

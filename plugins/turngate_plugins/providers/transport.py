@@ -78,7 +78,7 @@ class Transport:
                     **route, headers=headers, data=body, allow_redirects=False
                 )
             async with response:
-                if response.status != 200 or response.content_type == "text/html":
+                if response.status != 200:
                     raise await _refusal(response)
                 stray = b""  # what came in place of events
                 while not (decoder.done or response.content.at_eof()):
@@ -90,7 +90,7 @@ class Transport:
                         yield chunk
                 for chunk in decoder.feed(splitter.end()):
                     yield chunk
-                if stray.lstrip().startswith((b"{", b"[")):
+                if stray.lstrip().startswith((b"{", b"[", b"<")):
                     raise _not_a_stream(stray)
                 await _drain(response)
         except Refusal as refusal:
@@ -139,7 +139,7 @@ def shared_transport(ctx: Context) -> Transport:
     return ctx.get(_TRANSPORT)
 
 
-async def _refusal(response: "aiohttp.ClientResponse") -> Exception:
+async def _refusal(response: "aiohttp.ClientResponse") -> Refusal:
     import aiohttp
 
     body = b""
@@ -147,8 +147,6 @@ async def _refusal(response: "aiohttp.ClientResponse") -> Exception:
         async with asyncio.timeout(CONNECT_SECONDS):
             while len(body) < MAX_ERROR_BYTES and (data := await response.content.readany()):
                 body += data
-    if response.status < 300:
-        return _not_a_stream(body)
     return Refusal(parse_body(body), response.status, response.headers)
 
 
