@@ -1,11 +1,13 @@
 """Keeps providers' keys out of child processes and out of the log."""
 
+from collections.abc import Iterable, Mapping
+
 from turngate.kernel.context import Context
 from turngate.kernel.launch import SETUP
 from turngate.llm.providers import PROVIDERS
 
 # Hidden even where the provider's row is disabled.
-_USUAL_VARIABLES = {
+USUAL_VARIABLES = {
     *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "DEEPSEEK_API_KEY"),
     *("GEMINI_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "TURNGATE_API_KEY"),
 }
@@ -14,7 +16,7 @@ _MIN_KEY_LENGTH = 8  # a placeholder such as "ollama" or "none" is an ordinary w
 
 def _key_variables(ctx: Context) -> set[str]:
     providers = ctx.items(PROVIDERS)
-    return _USUAL_VARIABLES | {each.key_variable for each in providers if each.key_variable}
+    return USUAL_VARIABLES | {each.key_variable for each in providers if each.key_variable}
 
 
 def child_environment(ctx: Context) -> dict[str, str]:
@@ -24,8 +26,11 @@ def child_environment(ctx: Context) -> dict[str, str]:
 
 
 def redact(ctx: Context, text: str) -> str:
-    env = ctx.get(SETUP).launch.env
-    for name in _key_variables(ctx):
+    return mask(text, ctx.get(SETUP).launch.env, _key_variables(ctx))
+
+
+def mask(text: str, env: Mapping[str, str], variables: Iterable[str]) -> str:
+    for name in variables:
         if len(key := env.get(name, "").strip()) >= _MIN_KEY_LENGTH:
             text = text.replace(key, f"[{name}]")
     return text
