@@ -70,6 +70,5 @@ def _advice(call: DeniedCall) -> str:
     denial = f"Denied, with no terminal to ask on: {_summary(call.name, call.arguments)}."
     if call.rule is None:
         return f"{denial} --permissions full-access allows it, unless a hook or rule is what asks."
-    in_workspace = call.rule.startswith("edit(") and not call.rule.startswith(("edit(/", "edit(~"))
-    preset = "workspace-write" if in_workspace else "full-access"
+    preset = "workspace-write" if call.rule.startswith("edit(./") else "full-access"
     return f"{denial} --permissions {preset} allows it, as does the allow rule {call.rule}"
