@@ -268,6 +268,22 @@ class PluginList(Wire):
     plugins: list[PluginRow]
 
 
+class Workspace(Wire):
+    cwd: AbsolutePath
+
+
+class TrustStatus(Wire):
+    """`files` maps paths to their text. A workspace with no configuration is trusted."""
+
+    trusted: bool
+    digest: str
+    files: dict[str, str]
+
+
+class GrantTrust(Workspace):
+    digest: str
+
+
 class EventNotice(SessionRef):
     event: Event
 

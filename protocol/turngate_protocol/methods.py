@@ -59,6 +59,8 @@ TOOL_REGISTER = _client("tool/register", m.RegisterTool, m.Empty)
 TOOL_UNREGISTER = _client("tool/unregister", m.ToolRef, m.Empty)
 MODEL_LIST = _client("model/list", m.MaybeSession, m.ModelList)
 PLUGIN_LIST = _client("plugin/list", m.MaybeSession, m.PluginList)
+TRUST_STATUS = _client("trust/status", m.Workspace, m.TrustStatus)
+TRUST_GRANT = _client("trust/grant", m.GrantTrust, m.Empty)
 
 SESSION_EVENT: Method[m.EventNotice, None] = _daemon("session/event", m.EventNotice, None)
 SESSION_CHANGED: Method[m.SessionRow, None] = _daemon("session/changed", m.SessionRow, None)

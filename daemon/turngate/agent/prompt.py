@@ -29,9 +29,11 @@ class Header:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         session = turn.session
-        # Of two tools with one name the later wins, and last come those of the turn's starter.
-        entries = sorted(session.hooks.entries(TOOLS), key=lambda e: e.context is turn.starter)
-        self.tools: dict[str, Tool] = {entry.value.spec.name: entry.value for entry in entries}
+        self.tools: dict[str, Tool] = {}
+        for entry in session.hooks.entries(TOOLS):
+            # Of two tools with one name the first wins, unless the other is the starter's.
+            if entry.value.spec.name not in self.tools or entry.context.root is turn.starter:
+                self.tools[entry.value.spec.name] = entry.value
         self._specs = [self.tools[name].spec for name in sorted(self.tools)]
         self._sections = {
             section.name: body

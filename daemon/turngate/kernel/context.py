@@ -93,7 +93,8 @@ class Context:
     ) -> None:
         self.name = name
         self.registry = registry
-        self._rank = rank  # entries run by rank, and within one in the order they were added
+        self.rank = rank  # entries run by rank, and within one in the order they were added
+        self.root = self  # of those made by `child`
         self._applies = applies
         self._effects: dict[Undo, Undo] = {}
 
@@ -139,7 +140,7 @@ class Context:
 
     def _insert(self, key: object, value: object, name: str, options: Options) -> Undo:
         sign = -1 if options.get("prepend") else 1
-        entry = Entry(value, name, self, (sign * self._rank, sign * next(_serials)), options)
+        entry = Entry(value, name, self, (sign * self.rank, sign * next(_serials)), options)
         entries = self.registry.entries.setdefault(key, [])
         entries.append(entry)
         return self.defer(lambda: entries.remove(entry))
@@ -190,7 +191,8 @@ class Context:
 
     def child(self, applies: Callable[[Any], bool] | None = None) -> "Context":
         """A context that unloads with this one, and applies only to scopes that pass the test."""
-        child = Context(self.name, self.registry, self._rank, applies or self._applies)
+        child = Context(self.name, self.registry, self.rank, applies or self._applies)
+        child.root = self.root
         child._unload_with(self)
         return child
 

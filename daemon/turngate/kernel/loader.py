@@ -14,8 +14,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from turngate.kernel.context import Context, Service
+from turngate.kernel.launch import Home, Launch
 from turngate.kernel.patches import Row
-from turngate.kernel.profiles import Composition
+from turngate.kernel.profiles import Composition, compose
 from turngate.kernel.settings import additive_keys, check_keys, merge
 from turngate_protocol.base import Json, explain
 from turngate_protocol.errors import ConfigurationError
@@ -49,6 +50,14 @@ def load(row: Row, composition: Composition) -> Plugin:
         return Plugin(module.apply, inject, {})
     merged, config = _configure(row, model)
     return Plugin(lambda ctx: module.apply(ctx, config), inject, merged)
+
+
+def check_launch(home: Home, launch: Launch) -> None:
+    """Find what would be wrong in every workspace, without mounting anything."""
+    composition = compose(home, launch)
+    for row in composition.rows.values():
+        if not row.disabled:
+            load(row, composition)
 
 
 def failure(row: Row, error: BaseException) -> ConfigurationError:

@@ -1,5 +1,6 @@
 """A tree is the mounted plugins of one launch in one workspace. It is never changed in place."""
 
+import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -76,6 +77,7 @@ class Trees:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._latest: dict[tuple[str, Path, str], Tree] = {}
+        self._unloading: set[asyncio.Task[None]] = set()
 
     def hold(self, launch: Launch, workspace: Path, patch: SessionPatch = None) -> Tree:
         key = launch.identity, workspace, repr(patch)
@@ -83,11 +85,19 @@ class Trees:
         if tree is None or not tree.composition.is_current():
             rows = compose(self._home, launch, workspace, patch)
             tree = self._latest[key] = Tree(self._home, launch, workspace, rows)
+        return self.share(tree)
+
+    def share(self, tree: Tree) -> Tree:
         tree.holders += 1
         return tree
 
-    async def release(self, tree: Tree) -> None:
+    def release(self, tree: Tree) -> None:
         tree.holders -= 1
         if not tree.holders:
             self._latest = {key: other for key, other in self._latest.items() if other is not tree}
-            await tree.ctx.unload()
+            task = asyncio.create_task(tree.ctx.unload())
+            self._unloading.add(task)
+            task.add_done_callback(self._unloading.discard)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._unloading)

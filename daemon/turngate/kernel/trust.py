@@ -48,6 +48,10 @@ class WorkspaceConfig:
     def is_trusted(self, home: Home) -> bool:
         return read_source(record_path(home, self.workspace)) == self.digest.encode()
 
+    def needs_trust(self, home: Home) -> bool:
+        is_users_own = config_path(self.workspace) == home.config / "config.yml"
+        return self.exists and not is_users_own and not self.is_trusted(home)
+
     def trust(self, home: Home) -> None:
         path = record_path(home, self.workspace)
         for folder in (home.state, path.parent):

@@ -59,6 +59,11 @@ class Writer:
                 if self.failure:
                     raise self.failure
 
+    async def settle(self) -> None:
+        """`committed`, for those who can do without it when the disk is full."""
+        with contextlib.suppress(TurngateError):
+            await self.committed()
+
     async def synced(self) -> None:
         """Return once it would survive a power cut too."""
         await self.committed()
@@ -103,8 +108,7 @@ class Writer:
             self._flush()
 
     async def close(self) -> None:
-        with contextlib.suppress(TurngateError):
-            await self.committed()
+        await self.settle()
         self._thread.shutdown()
         if self._wal is not None:
             os.close(self._wal)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from turngate.kernel.context import Entry, Slot
@@ -19,29 +18,10 @@ UNATTENDED_WAIT_SECONDS = 3600
 APPROVERS = Slot[Responder[ApprovalRequest, Approval]]("approvers")
 
 
-@dataclass
-class Attendance:
-    """Kept on a top-level session, for its subagents too."""
-
-    expects_return: bool = False  # an approver has covered it, on the shared daemon
-    _waiters: set[asyncio.Future[Any]] = field(default_factory=set)
-
-    def next_arrival(self) -> asyncio.Future[Any]:
-        arrival: asyncio.Future[Any] = asyncio.Future()
-        self._waiters.add(arrival)
-        arrival.add_done_callback(self._waiters.discard)
-        return arrival
-
-    def arrived(self) -> None:
-        for waiter in self._waiters:
-            waiter.cancel()
-
-
 async def ask_people(
     session: Session, slot: Slot[Responder[Q, A]], question: Q, may_wait: bool = True
 ) -> Verdict[A] | None:
     """None if there is nobody to ask, or nobody came in time."""
-    attendance = session.top.state(Attendance)
     asked: dict[Entry[Any], asyncio.Task[A | None]] = {}
     outcome = "cancelled"
     await session.store.writer.committed()  # a client knows of the call before it is asked
@@ -54,7 +34,7 @@ async def ask_people(
                 waits = [task for task in asked.values() if not task.done()]
                 if not waits and not (may_wait and _waits_for_someone(session)):
                     return None
-                arrival = attendance.next_arrival()
+                arrival = session.next_arrival()
                 done, _ = await asyncio.wait(
                     [*waits, arrival],
                     timeout=None if waits else UNATTENDED_WAIT_SECONDS,
@@ -74,4 +54,4 @@ async def ask_people(
 
 def _waits_for_someone(session: Session) -> bool:
     choice = session.top.listing.choices.unattended
-    return choice == "wait" if choice else session.top.state(Attendance).expects_return
+    return choice == "wait" if choice else session.top.expects_approver

@@ -1,0 +1,5 @@
+import sys
+
+from turngate.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,38 @@
+"""Turns this process's environment, directory and flags into a home and a launch."""
+
+import argparse
+import os
+from pathlib import Path
+
+from turngate.kernel.launch import Home, Launch
+from turngate_protocol.base import Json
+
+# The row and the key that each flag sets.
+_FLAGS = {
+    "model": ("model", "default"),
+    "base_url": ("model", "baseUrl"),
+    "permissions": ("permissions", "preset"),
+    "max_steps": ("limits", "maxSteps"),
+    "max_continuations": ("limits", "maxContinuations"),
+}
+
+
+def find_home() -> Home:
+    if folder := os.environ.get("TURNGATE_HOME"):
+        return Home(config=Path(folder).resolve(), state=Path(folder).resolve())
+    import platformdirs
+
+    return Home(
+        config=platformdirs.user_config_path("turngate").resolve(),
+        state=platformdirs.user_state_path("turngate").resolve(),
+    )
+
+
+def make_launch(args: argparse.Namespace) -> Launch:
+    flags: list[Json] = [
+        {"id": row, "config": {key: value}}
+        for flag, (row, key) in _FLAGS.items()
+        if (value := getattr(args, flag, None)) is not None
+    ]
+    patches = tuple(Path(patch).absolute() for patch in args.patch)
+    return Launch(dict(os.environ), Path.cwd(), args.profile, patches, tuple(flags))

@@ -1,0 +1,71 @@
+"""The `turngate` command. Each subcommand imports only what it needs."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+
+import turngate
+
+# A command's module has `main(args)`, and may have `add_arguments(parser)`.
+COMMANDS = {
+    "serve": "a private daemon on stdin and stdout",
+    "run": "run one turn, and print the answer",
+}
+LAUNCHING = {"serve", "attach", "run", "acp", "config", "doctor"}
+PRESETS = ["read-only", "ask", "workspace-write", "full-access"]
+
+
+def main() -> int:
+    args = _parser().parse_args()
+    args.stdout = _take_stdout()
+    from turngate_protocol.errors import Code, TurngateError
+
+    try:
+        with args.stdout:
+            status: int = args.main(args)
+        return status
+    except TurngateError as error:
+        print(f"turngate: {error}", file=sys.stderr)
+        usage = (Code.CONFIGURATION, Code.UNKNOWN_SESSION, Code.IN_USE, Code.INVALID_PARAMS)
+        return 2 if error.code in usage else 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="turngate", description="A coding agent that editors and scripts drive and gate."
+    )
+    parser.add_argument("--version", action="version", version=f"turngate {turngate.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if sys.argv[1:2] == [name]:
+            module = importlib.import_module(f"turngate.cli.{name}")
+            command.set_defaults(main=module.main)
+            if hasattr(module, "add_arguments"):
+                module.add_arguments(command)
+            if name in LAUNCHING:
+                _add_launch_flags(command, "headless" if name == "run" else "editor")
+    return parser
+
+
+def _add_launch_flags(command: argparse.ArgumentParser, profile: str) -> None:
+    add = command.add_argument_group("configuration").add_argument
+    add("--profile", metavar="NAME", default=profile, help=f"the plugin rows (default: {profile})")
+    add("--patch", metavar="FILE", action="append", default=[], help="change them; repeatable")
+    add("--model", metavar="PROVIDER/MODEL", help="such as ollama/qwen3")
+    add("--base-url", metavar="URL", help="the model's server")
+    add("--permissions", metavar="PRESET", choices=PRESETS, help=", ".join(PRESETS))
+
+
+def _take_stdout() -> io.TextIOWrapper:
+    """Whatever a plugin or a child prints from now on goes to stderr."""
+    private = os.dup(1)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return open(private, "w", encoding="utf-8", errors="replace")

@@ -1,0 +1,35 @@
+"""`turngate serve`."""
+
+import argparse
+import gc
+import os
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--framing",
+        choices=["headers", "lines"],
+        default="headers",
+        help="Content-Length headers, as in LSP (default), or one JSON message a line",
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    stdin = os.dup(0)  # so that no plugin or child can read the client's messages
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+
+    gc.disable()  # imports make no garbage worth looking for, now or later
+    import asyncio
+
+    from turngate.cli.launch import find_home, make_launch
+    from turngate.kernel.loader import check_launch
+    from turngate.server.transports import serve_stdio
+    from turngate_protocol.framing import FRAMINGS
+
+    home, launch = find_home(), make_launch(args)
+    check_launch(home, launch)
+    gc.freeze()
+    gc.enable()
+    stdout = os.dup(args.stdout.fileno())
+    return asyncio.run(serve_stdio(home, launch, FRAMINGS[args.framing](), stdin, stdout))

@@ -1,0 +1,66 @@
+"""LSP's life cycle."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pygls.uris import to_fs_path
+
+import turngate
+from turngate.server.connection import Connection
+from turngate.server.routes import NOTIFICATIONS, REQUESTS, handles, handles_json, invalid_params
+from turngate.tools.people import APPROVERS
+from turngate_protocol import methods
+from turngate_protocol.base import explain
+from turngate_protocol.errors import Code, TurngateError
+from turngate_protocol.messages import (
+    PROTOCOL_VERSION,
+    ClientCapability,
+    InitializeParams,
+    InitializeResult,
+)
+
+
+@handles(methods.INITIALIZE)
+async def initialize(client: Connection, params: InitializeParams) -> InitializeResult:
+    if client.phase != "new":
+        raise TurngateError(Code.INVALID_REQUEST, "The connection is already initialized.")
+    ours = _lookup(params.capabilities, "experimental", "turngate")
+    try:
+        capability = ClientCapability.model_validate(ours or {})
+    except ValidationError as error:
+        raise invalid_params(f"capabilities.experimental.turngate: {explain(error)}") from error
+
+    client.phase = "running"
+    if params.client_info:
+        client.ctx.name = params.client_info.name
+    if capability.cover_workspace:
+        client.covered_folders = _folders([each.uri for each in params.workspace_folders or ()])
+    if capability.approvals:
+        client.ctx.add(APPROVERS, client.responder(methods.APPROVAL_REQUEST))
+    client.daemon.coverage_grew()
+    return InitializeResult(
+        capabilities={"experimental": {"turngate": {"protocolVersion": PROTOCOL_VERSION}}},
+        server_info={"name": "turngate", "version": turngate.__version__},
+    )
+
+
+def _lookup(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _folders(uris: list[str]) -> list[Path]:
+    return [Path(path).resolve() for uri in uris if (path := to_fs_path(uri))]
+
+
+@handles_json(REQUESTS, "shutdown")
+async def shutdown(client: Connection, _: object) -> None:
+    client.phase = "shut down"
+
+
+@handles_json(NOTIFICATIONS, "exit")
+def leave(client: Connection, _: object) -> None:
+    client.exit_status = 0 if client.phase == "shut down" else 1
+    client.channel.ended.set()
