@@ -31,7 +31,8 @@ def test_a_key_chooses_the_default_model_and_that_is_said(serve, model):
     client.run()
     assert model.requests[0]["model"] == "openrouter/auto"
     assert model.headers[0]["Authorization"] == "Bearer made-up"
-    assert "OPENROUTER_API_KEY is set" in client.events("session/notice")[0]["message"]
+    notices = client.call("session/new", cwd=str(client.cwd))["notices"]
+    assert "OPENROUTER_API_KEY is set" in notices[0]
     available = [row["id"] for row in client.call("model/list")["models"] if row["available"]]
     assert available == ["openrouter/openrouter/auto"]
 
