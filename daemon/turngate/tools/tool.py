@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import orjson
 from pydantic import BaseModel, ValidationError
 
 from turngate.kernel.context import Slot
@@ -115,17 +116,22 @@ def schema_checker(schema: Json) -> Callable[[Any], str | None]:
         raise ValueError(f"{uri} is outside the schema")
 
     try:
-        validator = jsonschema_rs.validator_for(schema, retriever=refuse)
+        validator = jsonschema_rs.validator_for(_plain(schema), retriever=refuse)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise ValueError(f"not a valid JSON Schema: {str(error).splitlines()[0]}") from error
 
     def find_problem(value: Any) -> str | None:
-        for error in validator.iter_errors(value):
+        for error in validator.iter_errors(_plain(value)):
             where = ".".join(map(str, error.instance_path))
             return f"{where}: {error.message:.500}".removeprefix(": ")
         return None
 
     return find_problem
+
+
+def _plain(value: Any) -> Any:
+    """jsonschema-rs refuses our frozen lists."""
+    return orjson.loads(orjson.dumps(value))
 
 
 @functools.lru_cache(maxsize=256)
