@@ -95,7 +95,7 @@ class Permissions:
             return Deny("the read-only preset denies calls that may change things.")
         if preset == "full-access" and not (plan.change or self._deny or self._ask):
             return None
-        effects = list(_effects_by_every_name(invocation))
+        effects = list(_effects_by_every_name(invocation, self._user_folder))
         for rule in self._deny:
             if self._catches(rule, invocation, effects):
                 return Deny(f"the rule {rule.text} denies this call.")
@@ -196,7 +196,9 @@ class Permissions:
         words = _unmatched(self._allow_rules(invocation), target)[0]
         if prefix := safe_prefix(words):
             return f"bash({shlex.join(prefix)} *)"
-        exact_command = is_literal(text := shlex.join(words)) and "*" not in text
+        exact_command = is_literal(text := shlex.join(words)) and not re.search(
+            r"\*|(?<!\w)~", text
+        )
         return f"bash({text})" if exact_command else None
 
     def remember(self, session: Session, rule: str, scope: Literal["session", "workspace"]) -> None:
@@ -232,7 +234,7 @@ def _preset_questions(invocation: Invocation, preset: Preset) -> Iterator[Effect
             yield "read", path
 
 
-def _effects_by_every_name(invocation: Invocation) -> Iterator[Effect]:
+def _effects_by_every_name(invocation: Invocation, user_folder: Path) -> Iterator[Effect]:
     """A restriction holds for a file's real path, and for the link by which the call names it."""
     plan = invocation.plan
     files = [("read", path) for path in plan.reads]
@@ -245,7 +247,8 @@ def _effects_by_every_name(invocation: Invocation) -> Iterator[Effect]:
     yield from files
     for value in invocation.call.arguments.values() if files else ():
         if isinstance(value, str) and 0 < len(value) < MAX_PATH and value.isprintable():
-            given = os.path.join(invocation.session.workspace, value)
+            given = f"{user_folder}{value[1:]}" if value.startswith("~/") else value
+            given = os.path.join(invocation.session.workspace, given)
             name = Path(os.path.normpath(given))
             if all(name != path for _, path in files):
                 real = Path(os.path.realpath(given))

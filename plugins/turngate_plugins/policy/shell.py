@@ -21,8 +21,10 @@ MAX_LENGTH = 32_000  # characters, the scripts of `sh -c` and `eval` counted aga
 MAX_DEPTH = 100
 MAX_COMMANDS = 1000
 MAX_HEREDOCS = 16
+MAX_PIPES = 1000  # tree-sitter takes quadratic time over a pipeline with an error
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+_SPLIT_OPERATOR = re.compile(r"[$(<>&|]\\\n[^ \t]")  # bash joins the lines before it reads them
 _BLANK = re.compile(rb"(?:[ \t\n]|\\\n)*")
 _BLANK_IN_LINE = re.compile(rb"(?:[ \t]|\\\n)*")
 _COMMAND_END = re.compile(rb"(?:[ \t]|\\\n)*+(?:\Z|[\n;&|)<>`]|(?<=[ \t])(?:#|\d+[<>]))")
@@ -78,10 +80,10 @@ def analyse(text: str) -> Script:
 class _Reader:
     def __init__(self, script: Script, text: str, room: int) -> None:
         self.script, self.room = script, room - len(text)
-        if self.room < 0 or text.count("<<") > MAX_HEREDOCS:
+        if self.room < 0 or text.count("<<") > MAX_HEREDOCS or text.count("|") > MAX_PIPES:
             raise _TooLarge
         self.source = text.encode(errors="replace")
-        self.expect(not _CONTROL.search(text))
+        self.expect(not _CONTROL.search(text) and not _SPLIT_OPERATOR.search(text))
 
     def read(self, depth: int) -> None:
         root = _parser().parse(self.source).root_node

@@ -9,13 +9,12 @@ MARK = re.compile(f"[{SPLIT}{QUOTED}{GLOB}]")
 
 _VARIABLE = r"\$(?:[A-Za-z_]\w*|\{\w+\}|[0-9?$!#*@-])"
 _PIECE = re.compile(
-    rf"""(?P<plain>[^ \t\n\\'"$`;&|<>()*?\[{{~]+|\{{\}}|(?<=[^=:])~|\[\Z|\$\Z|(?<=@)\{{\w+\}})
+    rf"""(?P<plain>[^ \t\n\\'"$`;&|<>()*?\[{{]+|\{{\}}|\[\Z|\$\Z|(?<=@)\{{\w+\}})
     | \\(?P<escaped>.)
     | '(?P<single>[^']*)'
     | "(?P<double>(?:[^"\\$`]|\\.|{_VARIABLE}|\$(?=[" ]))*+)"
     | (?P<split>{_VARIABLE}|\{{)
-    | (?P<glob>[*?\[])
-    | (?P<home>~)""",
+    | (?P<glob>[*?\[])""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _IN_DOUBLE = re.compile(rf"""\\([$`"\\\n])|{_VARIABLE}""", re.ASCII)
@@ -33,7 +32,7 @@ def value_of(source: str) -> str | None:
             text = _IN_DOUBLE.sub(_unquote, text)
         elif kind == "escaped":
             text = text.strip("\n")
-        pieces.append({"split": SPLIT, "glob": GLOB, "home": QUOTED}.get(kind, text))
+        pieces.append({"split": SPLIT, "glob": GLOB}.get(kind, text))
     return "".join(pieces)
 
 
