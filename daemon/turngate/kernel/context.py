@@ -61,6 +61,7 @@ class Service(Generic[T]):
 class Options(TypedDict, total=False):
     name: str
     prepend: bool
+    innermost: bool  # after even the clients' handlers: a default that all may override
     on_failure: Literal["block", "skip"]
     subagents: bool
     when: Callable[[Any], bool]
@@ -140,7 +141,8 @@ class Context:
 
     def _insert(self, key: object, value: object, name: str, options: Options) -> Undo:
         sign = -1 if options.get("prepend") else 1
-        entry = Entry(value, name, self, (sign * self.rank, sign * next(_serials)), options)
+        order = options.get("innermost", False), sign * self.rank, sign * next(_serials)
+        entry = Entry(value, name, self, order, options)
         entries = self.registry.entries.setdefault(key, [])
         entries.append(entry)
         return self.defer(lambda: entries.remove(entry))

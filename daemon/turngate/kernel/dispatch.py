@@ -83,8 +83,8 @@ class _Call:
 
     def failed(self, error: BaseException, skippable: bool = True) -> None:
         """Raise, unless the listener may be passed over."""
-        task = asyncio.current_task()
-        cancelled = isinstance(error, asyncio.CancelledError) and task and task.cancelling()
+        task = asyncio.current_task() if isinstance(error, asyncio.CancelledError) else None
+        cancelled = task and task.cancelling()  # and not just something that the handler awaited
         if cancelled or error is self.inner_error or isinstance(error, GeneratorExit):
             raise error
         failure = HookFailure(self.entry.name, self.hook.name, error)

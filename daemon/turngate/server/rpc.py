@@ -65,7 +65,7 @@ class Rpc(JsonRPCProtocol):
         channel.on_frame = self._receive
 
     def _receive(self, frame: Frame) -> None:
-        message: Any = None
+        message: Json = {}
         try:
             message = _parse(frame)
             if "method" not in message:
@@ -80,7 +80,7 @@ class Rpc(JsonRPCProtocol):
                 self._handle_request(message["id"], message["method"], message.get("params"))
         except TurngateError as error:
             refusal = ResponseError(code=error.code, message=str(error))
-            self._send_response(message and message.get("id"), error=refusal)
+            self._send_response(message.get("id"), error=refusal)
 
     def _take_notification(self, method: str, params: Any) -> None:
         if method != "$/cancelRequest":

@@ -17,7 +17,7 @@ class Config(Settings):
 
 
 def apply(ctx: Context, config: Config) -> None:
-    @ctx.on(REQUEST_ERROR)
+    @ctx.on(REQUEST_ERROR, innermost=True)
     async def back_off(error: RequestError, next: Next[RequestError, Retry | Fail]) -> Retry | Fail:
         failure = error.failure
         if failure.kind != "transient":
