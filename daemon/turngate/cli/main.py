@@ -12,6 +12,8 @@ import turngate
 COMMANDS = {
     "serve": "a private daemon on stdin and stdout",
     "run": "run one turn, and print the answer",
+    "config": "show the plugin rows, and the layer that set each",
+    "trust": "review this workspace's configuration, and let it apply",
 }
 LAUNCHING = {"serve", "attach", "run", "acp", "config", "doctor"}
 PRESETS = ["read-only", "ask", "workspace-write", "full-access"]
@@ -20,20 +22,27 @@ PRESETS = ["read-only", "ask", "workspace-write", "full-access"]
 def main() -> int:
     args = _parser().parse_args()
     args.stdout = _take_stdout()
-    from turngate_protocol.errors import Code, TurngateError
-
     try:
-        with args.stdout:
-            status: int = args.main(args)
-        return status
-    except TurngateError as error:
-        print(f"turngate: {error}", file=sys.stderr)
-        usage = (Code.CONFIGURATION, Code.UNKNOWN_SESSION, Code.IN_USE, Code.INVALID_PARAMS)
-        return 2 if error.code in usage else 1
+        with args.stdout:  # a client may end us once this closes, so errors are printed before
+            return _run(args)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         return 1
+
+
+def _run(args: argparse.Namespace) -> int:
+    from turngate_protocol.errors import Code, TurngateError
+
+    try:
+        status: int = args.main(args)
+        return status
+    except TurngateError as error:
+        from turngate.cli.terminal import prose
+
+        print(f"turngate: {prose(str(error))}", file=sys.stderr, flush=True)
+        usage = (Code.CONFIGURATION, Code.UNKNOWN_SESSION, Code.IN_USE, Code.INVALID_PARAMS)
+        return 2 if error.code in usage else 1
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -29,6 +29,7 @@ class Plugin:
     apply: Callable[[Context], object]
     inject: list[Service[Any]]
     config: Json
+    file: str | None
 
 
 def load(row: Row, composition: Composition) -> Plugin:
@@ -43,13 +44,19 @@ def load(row: Row, composition: Composition) -> Plugin:
             raise TypeError("`inject` is a list of service keys, such as `[FILES]`")
     except (Exception, SystemExit) as error:
         raise failure(row, error) from error
+    file = getattr(module, "__file__", None)
     model: type[BaseModel] | None = getattr(module, "Config", None)
     if model is None:
         if row.configs:
             raise ConfigurationError(f"{row.configs[0][0]}: row '{row.id}' takes no config")
-        return Plugin(module.apply, inject, {})
-    merged, config = _configure(row, model)
-    return Plugin(lambda ctx: module.apply(ctx, config), inject, merged)
+        return Plugin(module.apply, inject, {}, file)
+    try:
+        merged, config = _configure(row, model)
+    except ConfigurationError:
+        raise
+    except Exception as error:  # the plugin's own `Config` is at fault
+        raise failure(row, error) from error
+    return Plugin(lambda ctx: module.apply(ctx, config), inject, merged, file)
 
 
 def check_launch(home: Home, launch: Launch) -> None:
@@ -88,7 +95,8 @@ def _run_file(path: Path, composition: Composition) -> ModuleType:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         try:
-            exec(compile(source, path, "exec"), module.__dict__)
+            # As text: a `coding` comment could make it run something other than what was shown.
+            exec(compile(source.decode("utf-8-sig"), path, "exec"), module.__dict__)
         except BaseException:
             del sys.modules[name]
             raise

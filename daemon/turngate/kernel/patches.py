@@ -53,16 +53,42 @@ def read_source(path: Path) -> bytes | None:
         raise ConfigurationError(f"{path}: {error.strerror}") from error
 
 
+class _Loader(yaml.CSafeLoader):
+    """Dates and `12:30`, which YAML 1.1 reads as a number in base 60, stay text as in JSON."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        kind = node.tag.removeprefix("tag:yaml.org,2002:")
+        if kind == "timestamp" or (kind in ("int", "float") and ":" in node.value):
+            return self.construct_yaml_str(node)
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError) as error:
+            raise yaml.MarkedYAMLError(
+                None, None, f"not a valid {kind}", node.start_mark
+            ) from error
+
+
 @functools.lru_cache(maxsize=64)
 def parse(source: bytes, layer: str) -> Any:
     try:
         _check_size(source)
-        return yaml.load(source, yaml.CSafeLoader)
+        return yaml.load(source, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigurationError(f"{layer}{line}: {error.problem}") from error
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        raise ConfigurationError(f"{layer}{line}: {cause}{_odd_space(source)}") from error
+    except yaml.reader.ReaderError as error:
+        raise ConfigurationError(f"{layer}: not UTF-8 text: {error.reason}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigurationError(f"{layer}: {str(error).splitlines()[0]}") from error
+
+
+def _odd_space(source: bytes) -> str:
+    """A hint at the two causes of a syntax error that an editor does not show."""
+    for number, line in enumerate(source.splitlines(), 1):
+        if line.lstrip(b" ").startswith(b"\t") or "\xa0".encode() in line:
+            return f" (line {number} has a tab or a no-break space; YAML needs plain spaces)"
+    return ""
 
 
 def _check_size(source: bytes) -> None:
@@ -84,7 +110,11 @@ def _check_size(source: bytes) -> None:
                 is_mapping = isinstance(event, yaml.MappingStartEvent)
                 frames.append((event.anchor, count, [] if is_mapping else None))
                 sizes[event.anchor] = MAX_VALUES  # until it ends: it must not hold itself
-            count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            if isinstance(event, yaml.ScalarEvent):
+                sizes[event.anchor] = 1 + len(event.value) // 100  # long text counts for more
+            count += (
+                1 if isinstance(event, yaml.CollectionStartEvent) else sizes.get(event.anchor, 1)
+            )
         if count > MAX_VALUES or len(frames) > MAX_DEPTH:
             raise ValueError(f"over {MAX_VALUES} values, or nested over {MAX_DEPTH} deep")
 
@@ -128,7 +158,7 @@ def _apply(rows: dict[str, Row], change: Json, is_new: bool, layer: str, folder:
         if key not in _SHAPES:
             raise ValueError(unknown("key", key, [*_SHAPES, "insert"]))
         if value is not None and not isinstance(value, _SHAPES[key][0]):
-            raise ValueError(f"`{key}` must be {_SHAPES[key][1]}, not {value!r:.60}")
+            raise ValueError(f"`{key}` must be {_SHAPES[key][1]}, not {type(value).__name__}")
     row_id, name = change.get("id"), change.get("name")
     if not row_id or (is_new and not name):
         raise ValueError("a row needs an `id`, and a new row a `name` too")

@@ -28,7 +28,11 @@ class Composition:
         return self.sources[path]
 
     def is_current(self) -> bool:
-        return all(read_source(path) == source for path, source in self.sources.items())
+        """By content, since a quick change can leave the size and the time as they were."""
+        try:
+            return all(read_source(path) == source for path, source in self.sources.items())
+        except ConfigurationError:
+            return False  # composing again tells whether it matters
 
     def add_file(self, path: Path, required: bool = True) -> None:
         if (source := self.read(path)) is not None:

@@ -16,9 +16,13 @@ class Additive:
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     """A complaint about a name, with the nearest valid one."""
     import difflib
+    import unicodedata
 
-    nearest = difflib.get_close_matches(str(name), list(valid), n=1, cutoff=0)
-    return f"unknown {kind} '{name}'" + (f" (did you mean '{nearest[0]}'?)" if nearest else "")
+    names = {each.casefold(): each for each in valid}
+    typed = unicodedata.normalize("NFKC", str(name)).casefold()
+    nearest = difflib.get_close_matches(typed, names, n=1, cutoff=0)
+    hint = f" (did you mean '{names[nearest[0]]}'?)" if nearest else ""
+    return f"unknown {kind} '{name}'{hint}"
 
 
 def check_keys(model: type[BaseModel], given: Iterable[object]) -> None:

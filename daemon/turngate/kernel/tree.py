@@ -1,7 +1,7 @@
 """A tree is the mounted plugins of one launch in one workspace. It is never changed in place."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +10,7 @@ from turngate.kernel.context import Context, Registry
 from turngate.kernel.launch import SETUP, Home, Launch, Setup
 from turngate.kernel.patches import Row
 from turngate.kernel.profiles import Composition, SessionPatch, compose
+from turngate_protocol.base import Json
 from turngate_protocol.errors import ConfigurationError
 
 
@@ -18,6 +19,7 @@ class Mount:
     row: Row
     state: Literal["active", "pending", "failed", "disabled"]
     problem: str | None = None
+    config: Json = field(default_factory=dict)  # all layers merged
 
 
 class Tree:
@@ -28,7 +30,9 @@ class Tree:
         self.mounts = [Mount(row, "disabled") for row in rows.rows.values()]
         self.holders = 0
         waiting = self._load()
-        self.ctx.provide(SETUP, Setup(home, launch, workspace, frozenset(rows.sources)))
+        modules = [Path(plugin.file) for plugin in waiting.values() if plugin.file]
+        sources = frozenset([*rows.sources, *modules])
+        self.ctx.provide(SETUP, Setup(home, launch, workspace, sources))
         while ready := [rank for rank, plugin in waiting.items() if not self._missing(plugin)]:
             self._apply(ready[0], waiting.pop(ready[0]))
         for rank, plugin in waiting.items():
@@ -45,13 +49,18 @@ class Tree:
             if problems := [mount.problem or "" for mount in self.mounts if mount.state == state]:
                 raise ConfigurationError("\n".join(problems))
 
+    def is_reusable(self) -> bool:
+        """A failure is tried again, since its cause may lie outside the files that were read."""
+        failed = any(mount.state == "failed" for mount in self.mounts)
+        return not failed and self.composition.is_current()
+
     def _load(self) -> dict[int, loader.Plugin]:
         plugins = {}
         for rank, mount in enumerate(self.mounts):
             if not mount.row.disabled:
                 try:
                     plugins[rank] = loader.load(mount.row, self.composition)
-                    mount.state = "pending"
+                    mount.state, mount.config = "pending", plugins[rank].config
                 except ConfigurationError as error:
                     mount.state, mount.problem = "failed", str(error)
         return plugins
@@ -82,7 +91,7 @@ class Trees:
     def hold(self, launch: Launch, workspace: Path, patch: SessionPatch = None) -> Tree:
         key = launch.identity, workspace, repr(patch)
         tree = self._latest.get(key)
-        if tree is None or not tree.composition.is_current():
+        if tree is None or not tree.is_reusable():
             rows = compose(self._home, launch, workspace, patch)
             tree = self._latest[key] = Tree(self._home, launch, workspace, rows)
         return self.share(tree)

@@ -1,6 +1,5 @@
 """A workspace's configuration counts only while the user trusts its exact content."""
 
-import contextlib
 import hashlib
 import os
 from dataclasses import dataclass
@@ -9,6 +8,8 @@ from pathlib import Path
 from turngate.kernel.launch import Home
 from turngate.kernel.patches import named_files, parse, read_source
 from turngate_protocol.errors import ConfigurationError
+
+MAX_PLUGIN_FILES = 64
 
 
 def config_path(workspace: Path) -> Path:
@@ -25,16 +26,24 @@ class WorkspaceConfig:
 
     workspace: Path
     files: dict[Path, bytes | None]
+    problem: str | None = None  # why `files` may be incomplete, and so cannot be trusted
 
     @classmethod
     def read(cls, workspace: Path) -> "WorkspaceConfig":
         path = config_path(workspace)
         files: dict[Path, bytes | None] = {}
         # Until it is trusted, not even a broken file may stop a turn.
-        with contextlib.suppress(ConfigurationError, ValueError):
+        try:
             source = files[path] = read_source(path)
-            for file in named_files(parse(source or b"", str(path)), path.parent):
+            named = dict.fromkeys(named_files(parse(source or b"", str(path)), path.parent))
+            if len(named) > MAX_PLUGIN_FILES:
+                raise ValueError(f"it names over {MAX_PLUGIN_FILES} plugin files")
+            for file in named:
                 files[file] = read_source(file)
+        except ConfigurationError as error:
+            return cls(workspace, files, str(error))
+        except ValueError as error:
+            return cls(workspace, files, f"{path}: {error}")
         return cls(workspace, files)
 
     @property
@@ -46,15 +55,21 @@ class WorkspaceConfig:
         return hashlib.sha256(repr(sorted(self.files.items())).encode()).hexdigest()
 
     def is_trusted(self, home: Home) -> bool:
-        return read_source(record_path(home, self.workspace)) == self.digest.encode()
+        record = read_source(record_path(home, self.workspace))
+        return not self.problem and record == self.digest.encode()
 
     def needs_trust(self, home: Home) -> bool:
         is_users_own = config_path(self.workspace) == home.config / "config.yml"
         return self.exists and not is_users_own and not self.is_trusted(home)
 
     def trust(self, home: Home) -> None:
+        if self.problem:
+            raise ConfigurationError(self.problem)
         path = record_path(home, self.workspace)
-        for folder in (home.state, path.parent):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        path.write_text(self.digest)
+        try:
+            for folder in (home.state, path.parent):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+            path.write_text(self.digest)
+        except OSError as error:
+            raise ConfigurationError(f"{error.filename or path}: {error.strerror}") from error
