@@ -6,6 +6,7 @@
     - {id: retry, name: turngate_plugins.providers.retry}
     - {id: limits, name: turngate_plugins.policy.limits}
     - {id: permissions, name: turngate_plugins.policy.permissions}
+    - {id: command-hooks, name: turngate_plugins.bridges.command_hooks}
     - {id: files, name: turngate_plugins.tools.files}
     - {id: tool-read, name: turngate_plugins.tools.read}
     - {id: tool-edit, name: turngate_plugins.tools.edit}

@@ -54,9 +54,12 @@ class Invocation:
             raise ToolError(f"the arguments are not a valid JSON object: {text:.200}")
         return self.tool, self.tool.check(call.arguments)
 
+    def is_prepared(self, call: ToolCall) -> bool:
+        return self._plan is not None and call == self.call
+
     async def prepare(self, call: ToolCall) -> None:
         """Make `call` the one that would run."""
-        if self._plan is None or call != self.call:
+        if not self.is_prepared(call):
             tool, arguments = self.check(call)
             self.call, self._plan = call, await tool.prepare(arguments)
 

@@ -1,0 +1,1 @@
+"""Bridges to what was written for other agents."""
