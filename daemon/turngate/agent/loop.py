@@ -62,6 +62,7 @@ async def _admit_input(turn: Turn) -> Enter | Reject:
     async def enter(payload: PreStep) -> Enter:
         return Enter(payload.messages)
 
+    await turn.session.publish_before(PRE_STEP)
     payload = PreStep(turn=turn.number, step=turn.step + 1, messages=turn.inbox)
     turn.inbox, turn.wants_step = [], False
     verdict, _ = await turn.session.hooks.waterfall(PRE_STEP, payload, enter)

@@ -11,7 +11,7 @@ from turngate.sessions.turn import Turn
 from turngate_protocol.base import FrozenList
 from turngate_protocol.content import Chunk, Finish, ToolCallBlock
 from turngate_protocol.events import AssistantChunk, AssistantMessage, RequestRetry
-from turngate_protocol.hooks import REQUEST, REQUEST_ERROR
+from turngate_protocol.hooks import REQUEST, REQUEST_ERROR, STREAM
 from turngate_protocol.payloads import Fail, ModelRequest, RequestConfig, RequestError, Step
 
 MAX_ATTEMPTS = 20
@@ -25,6 +25,7 @@ async def request_reply(turn: Turn, header: Header) -> tuple[Finish, list[ToolCa
     while True:
         attempt += 1
         step = Step(turn=turn.number, step=turn.step)
+        await turn.session.publish_before(REQUEST, STREAM)
         config, _ = await turn.session.hooks.waterfall(REQUEST, step, usual_model)
         try:
             return await _stream(turn, header, config.answer)
@@ -86,6 +87,7 @@ async def _wait_to_retry(turn: Turn, error: ModelError, attempt: int) -> None:
 
     failure = error.failure.replace(message=redact(turn.tree.ctx, error.failure.message))
     payload = RequestError(failure=failure, attempt=attempt)
+    await turn.session.publish_before(REQUEST_ERROR)
     verdict, _ = await turn.session.hooks.waterfall(REQUEST_ERROR, payload, give_up)
     if isinstance(verdict.answer, Fail):
         raise ModelError(failure.replace(message=verdict.answer.reason or failure.message))

@@ -6,7 +6,8 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from turngate.kernel.context import Entry, Registry, Scope, Slot
@@ -95,6 +96,10 @@ class _Call:
             raise failure from error
 
 
+def _raise(error: Exception, *_: object) -> None:
+    raise error
+
+
 @dataclass
 class Dispatcher:
     """Runs, for one scope, the listeners of some registries."""
@@ -120,18 +125,21 @@ class Dispatcher:
         return [entry.value for entry in self.entries(slot)]
 
     def _listeners(self, hook: Hook[P, Any], payload: P) -> list[Entry[Any]]:
-        return [
-            entry
-            for entry in self.entries(hook)
-            if "when" not in entry.options or entry.options["when"](payload)
-        ]
+        listeners = []
+        for entry in self.entries(hook):
+            try:
+                if "when" not in entry.options or entry.options["when"](payload):
+                    listeners.append(entry)
+            except Exception as error:  # a filter that fails is its listener's failure
+                listeners.append(replace(entry, value=partial(_raise, error)))
+        return listeners
 
     def emit(self, hook: Emit[P], payload: P) -> None:
         for entry in self._listeners(hook, payload):
             try:
                 if inspect.iscoroutine(work := entry.value(payload)):
                     entry.context.spawn(work)
-            except Exception:
+            except (Exception, SystemExit, asyncio.CancelledError):
                 logger.exception("Hook '%s' (%s) failed", entry.name, hook.name)
 
     def bail(self, hook: Bail[P, A], payload: P) -> Verdict[A] | None:

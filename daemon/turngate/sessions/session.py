@@ -124,6 +124,11 @@ class Session:
             event = Event(seq=record.seq, time=record.time, type=record.type, data=data)
             self.emit(hooks.SESSION_EVENT, event)
 
+    async def publish_before(self, *asked: hooks.Hook[Any, Any]) -> None:
+        """Whoever handles these hooks has first seen the events that led up to them."""
+        if any(map(self.hooks.entries, asked)):
+            await self.store.writer.committed()
+
     def emit(self, hook: hooks.Emit[T], payload: T) -> None:
         with self.as_current():
             self.hooks.emit(hook, payload)
