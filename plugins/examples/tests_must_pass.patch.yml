@@ -1,0 +1,2 @@
+- insert:
+    - {id: tests-must-pass, name: ./tests_must_pass.py, config: {command: pytest -q}}

@@ -1,0 +1,2 @@
+- insert:
+    - {id: tool-logger, name: ./tool_logger.py}
