@@ -1,7 +1,5 @@
 """Traces a turn to stderr from five hooks. With TURNGATE_DEMO_DENY_ECHO=1 it denies `echo`."""
 
-import asyncio
-import contextlib
 import sys
 from collections.abc import AsyncIterator
 
@@ -35,7 +33,6 @@ def trace(line: str) -> None:
 
 def apply(ctx: Context) -> None:
     deny_echo = ctx.get(SETUP).launch.env.get("TURNGATE_DEMO_DENY_ECHO") == "1"
-    saw_title = asyncio.Event()
 
     @ctx.on(SESSION_EVENT)
     def record(event: Event) -> None:
@@ -56,8 +53,6 @@ def apply(ctx: Context) -> None:
             f"{STREAM.name} purpose={request.purpose} messages={len(request.messages)} "
             f"tools={len(request.tools)} maxTokens={request.max_tokens}"
         )
-        if request.purpose == "title":
-            saw_title.set()
         async for chunk in next(request):
             yield chunk
 
@@ -69,8 +64,5 @@ def apply(ctx: Context) -> None:
         return await next(call)
 
     @ctx.on(TURN_STOPPING)
-    async def review(_: TurnStopping) -> None:
-        # The mock is so quick that `turngate run` could exit before it has asked for a title.
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(saw_title.wait(), 1)
+    def review(_: TurnStopping) -> None:
         trace(TURN_STOPPING.name)

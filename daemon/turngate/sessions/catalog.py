@@ -27,6 +27,7 @@ class Choices(Wire):
     model: str | None = None
     patch: list[JsonObject] | str | None = None
     unattended: Unattended | None = None
+    titled: bool | None = None  # the title was given, and is not just the first prompt
 
 
 @dataclass

@@ -113,6 +113,7 @@ class Session:
             self.forget_history()
         elif isinstance(event, Title):
             self.listing.title = event.title
+            self.listing.choices = self.listing.choices.replace(titled=True)
             self.save()
 
     def _publish(self, record: Record) -> None:

@@ -57,7 +57,7 @@ def apply(ctx: Context, config: Config) -> None:
     @ctx.on(SESSION_START, subagents=False)
     def watch(session: Session) -> None:
         attempt = session.state(Attempt)
-        if attempt.made:
+        if attempt.made or session.listing.choices.titled:
             return
         scoped = ctx.scoped(session)
 
@@ -73,22 +73,14 @@ def apply(ctx: Context, config: Config) -> None:
 
 
 async def _give_title(ctx: Context, session: Session, config: Config) -> None:
-    fallback = session.listing.title
-    if await _has_title(session):
-        return
     try:
         async with asyncio.timeout(config.timeout_ms / 1000):
             title = await _ask(session)
     except (ModelError, HookFailure, ConfigurationError, TimeoutError) as error:
         logger.info("No title for session %s: %s", session.id, redact(ctx, repr(error)))
         return
-    # The second test catches a title that the user set while the first was waiting.
-    if title and not await _has_title(session) and session.listing.title == fallback:
+    if title and not session.listing.choices.titled:  # the user may have set one meanwhile
         session.append(Title(title=title))
-
-
-async def _has_title(session: Session) -> bool:
-    return bool(await session.events(Title, limit=1, undone=True))
 
 
 async def _ask(session: Session) -> str:
