@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint format
+.PHONY: demo test bench lint format
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2
+
+bench: $(INSTALLED)
+	for script in tests/bench/[a-z]*.py; do echo "$$script"; $(BIN)/python $$script || exit; done
 
 lint: $(INSTALLED)
 	$(BIN)/ruff format --check

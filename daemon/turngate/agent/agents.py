@@ -106,8 +106,7 @@ class Agents:
                 self._store.unlock(unlocked)
                 raise
 
-        if self._store.writer.failure:
-            await self._store.writer.committed()  # it may hold events of this very session
+        await self._store.writer.committed()  # it may hold events of this very session
         listing, last_seq, closing = await self._store.database.run(read)
         session = self._add(listing, last_seq).session
         for event in closing:
@@ -140,9 +139,11 @@ class Agents:
         try:
             await self._store.writer.committed()
         except TurngateError:
+            # No other process may write the session until the waiting events are stored.
+            self._store.writer.after_commit(lambda: self._store.unlock(listing))
             if delete:
                 raise
-            return  # events are still waiting, so no other process may write the session
+            return
         try:
             if delete:
                 await self._store.database.run(catalog.delete, listing.id)

@@ -1,17 +1,24 @@
 """The `turngate` command. Each subcommand imports only what it needs."""
 
-import argparse
-import importlib
 import io
 import os
 import sys
 
 import turngate
 
-# A command's module has `main(args)`, and may have `add_arguments(parser)`.
+TYPE_CHECKING = False  # `attach` has no time to import typing, or argparse
+if TYPE_CHECKING:
+    import argparse
+
+    from turngate_protocol.errors import TurngateError
+
+# A command's module has `main(args)`, except for `attach`, and may have `add_arguments(parser)`.
 COMMANDS = {
     "serve": "a private daemon on stdin and stdout",
+    "attach": "the same, relayed to your shared daemon, which starts if need be",
+    "daemon": "show or stop the shared daemon",
     "run": "run one turn, and print the answer",
+    "sessions": "list, search, show, export or delete stored sessions",
     "config": "show the plugin rows, and the layer that set each",
     "trust": "review this workspace's configuration, and let it apply",
 }
@@ -20,7 +27,12 @@ PRESETS = ["read-only", "ask", "workspace-write", "full-access"]
 
 
 def main() -> int:
-    args = _parser().parse_args()
+    name = sys.argv[1] if sys.argv[1:] else ""
+    if name == "attach" and sys.argv[2:3] not in (["-h"], ["--help"]):
+        from turngate.cli.relay import relay
+
+        return relay(sys.argv[1:])
+    args = make_parser(name).parse_args()
     args.stdout = _take_stdout()
     try:
         with args.stdout:  # a client may end us once this closes, so errors are printed before
@@ -31,8 +43,8 @@ def main() -> int:
         return 1
 
 
-def _run(args: argparse.Namespace) -> int:
-    from turngate_protocol.errors import Code, TurngateError
+def _run(args: "argparse.Namespace") -> int:
+    from turngate_protocol.errors import TurngateError
 
     try:
         status: int = args.main(args)
@@ -41,11 +53,21 @@ def _run(args: argparse.Namespace) -> int:
         from turngate.cli.terminal import prose
 
         print(f"turngate: {prose(str(error))}", file=sys.stderr, flush=True)
-        usage = (Code.CONFIGURATION, Code.UNKNOWN_SESSION, Code.IN_USE, Code.INVALID_PARAMS)
-        return 2 if error.code in usage else 1
+        return exit_status(error)
 
 
-def _parser() -> argparse.ArgumentParser:
+def exit_status(error: "TurngateError") -> int:
+    from turngate_protocol.errors import Code
+
+    usage = (Code.CONFIGURATION, Code.UNKNOWN_SESSION, Code.IN_USE, Code.INVALID_PARAMS)
+    return 2 if error.code in usage else 1
+
+
+def make_parser(chosen: str) -> "argparse.ArgumentParser":
+    """It knows the arguments of the chosen command only."""
+    import argparse
+    import importlib
+
     parser = argparse.ArgumentParser(
         prog="turngate", description="A coding agent that editors and scripts drive and gate."
     )
@@ -53,9 +75,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
-        if sys.argv[1:2] == [name]:
+        if name == chosen:
             module = importlib.import_module(f"turngate.cli.{name}")
-            command.set_defaults(main=module.main)
+            command.set_defaults(main=getattr(module, "main", None))
             if hasattr(module, "add_arguments"):
                 module.add_arguments(command)
             if name in LAUNCHING:
@@ -63,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_launch_flags(command: argparse.ArgumentParser, profile: str) -> None:
+def _add_launch_flags(command: "argparse.ArgumentParser", profile: str) -> None:
     add = command.add_argument_group("configuration").add_argument
     add("--profile", metavar="NAME", default=profile, help=f"the plugin rows (default: {profile})")
     add("--patch", metavar="FILE", action="append", default=[], help="change them; repeatable")

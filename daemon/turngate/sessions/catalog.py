@@ -5,7 +5,7 @@ import time
 import uuid
 from dataclasses import dataclass, field
 
-from turngate.sessions.database import transaction
+from turngate.sessions.database import empty_wal, transaction
 from turngate_protocol.base import JsonObject, Wire
 from turngate_protocol.errors import Code, TurngateError
 from turngate_protocol.messages import SessionRow, Unattended
@@ -81,30 +81,6 @@ def find(db: sqlite3.Connection, session_id: str) -> Listing:
     return Listing.from_row(row)
 
 
-def fork(db: sqlite3.Connection, source: Listing, turn: int | None) -> Listing:
-    """Copy the log up to the end of `turn`. Turns that are open there end when it is loaded."""
-    copy = Listing(source.cwd, source.choices, title=source.title)
-    with transaction(db):
-        last, *_ = db.execute(
-            """SELECT max(seq) FROM events WHERE session = :key
-            AND (:turn IS NULL OR type = 'turn/end' AND json_extract(data, '$.turn') = :turn)""",
-            {"key": source.key, "turn": turn},
-        ).fetchone()
-        if last is None and turn is not None:
-            raise TurngateError(Code.NO_SUCH_TURN, f"The session has no ended turn {turn}.")
-        insert(db, copy)
-        db.execute(
-            """INSERT INTO events (session, seq, time, type, data)
-            SELECT ?, seq, time, type, data FROM events WHERE session = ? AND seq <= ?""",
-            (copy.key, source.key, last),
-        )
-        db.execute(
-            "INSERT INTO images SELECT ?, hash, data FROM images WHERE session = ?",
-            (copy.key, source.key),
-        )
-    return copy
-
-
 def delete(db: sqlite3.Connection, session_id: str) -> None:
     """Delete a session and its subagents."""
     family = """WITH RECURSIVE family (key, id) AS (
@@ -113,10 +89,15 @@ def delete(db: sqlite3.Connection, session_id: str) -> None:
     ) SELECT key FROM family"""
     db.execute("PRAGMA secure_delete = ON")
     with transaction(db):
-        for key in db.execute(family, (session_id,)).fetchall():
+        for key in [{"key": key} for (key,) in db.execute(family, (session_id,))]:
             db.execute(
-                "DELETE FROM search WHERE rowid IN (SELECT id FROM events WHERE session = ?)", key
+                "DELETE FROM search WHERE rowid >= :key << 32 AND rowid < (:key + 1) << 32", key
             )
-            db.execute("DELETE FROM events WHERE session = ?", key)
-            db.execute("DELETE FROM images WHERE session = ?", key)
-            db.execute("DELETE FROM sessions WHERE key = ?", key)
+            db.execute("DELETE FROM events WHERE session = :key", key)
+            db.execute("DELETE FROM images WHERE session = :key", key)
+            db.execute("DELETE FROM sessions WHERE key = :key", key)
+        # SQLite gives out the ids of the newest events again.
+        db.execute(
+            "UPDATE indexed SET event = min(event, (SELECT coalesce(max(id), 0) FROM events))"
+        )
+    empty_wal(db)

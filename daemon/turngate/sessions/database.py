@@ -30,10 +30,10 @@ MIGRATIONS = [
             title TEXT NOT NULL,
             settings TEXT NOT NULL,
             turns INTEGER NOT NULL,  -- the last turn number given out, as of `settled`
-            settled INTEGER NOT NULL,  -- no turn was open after this event
-            indexed INTEGER NOT NULL DEFAULT -1  -- `search` has the events up to this one
+            settled INTEGER NOT NULL  -- no turn was open after this event
         )""",
         "CREATE INDEX sessions_by_age ON sessions (parent, updated)",
+        "CREATE INDEX sessions_by_folder ON sessions (cwd, parent, updated)",
         """CREATE TABLE events (
             id INTEGER PRIMARY KEY,
             session INTEGER NOT NULL,
@@ -46,7 +46,10 @@ MIGRATIONS = [
         """CREATE TABLE images (
             session INTEGER NOT NULL, hash TEXT NOT NULL, data TEXT NOT NULL, UNIQUE (session, hash)
         )""",
-        "CREATE VIRTUAL TABLE search USING fts5(text, session UNINDEXED, tokenize = trigram)",
+        # A row is a message, and its rowid is `session << 32 | seq`.
+        "CREATE VIRTUAL TABLE search USING fts5(text, tokenize = trigram)",
+        "CREATE VIRTUAL TABLE trigrams USING fts5vocab(search, instance)",
+        "CREATE TABLE indexed AS SELECT 0 AS event",  # `search` has the events up to this id
     ]
 ]
 
@@ -56,6 +59,15 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
     with db:
         db.execute("BEGIN IMMEDIATE")
         yield
+
+
+def empty_wal(db: sqlite3.Connection) -> None:
+    """Drops the old copies of pages, unless a long read still needs them."""
+    db.execute("PRAGMA busy_timeout = 200")  # writers wait as long as this does
+    try:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
 
 
 class Database:

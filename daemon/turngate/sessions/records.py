@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 import orjson
 from pydantic import ValidationError
 
+from turngate_protocol.base import Json
 from turngate_protocol.events import EventData, Rewound
 
 E = TypeVar("E", bound=EventData)
@@ -35,7 +36,17 @@ class Record(NamedTuple):
         try:
             return kind.model_validate_json(self.data)
         except ValidationError as error:
-            raise sqlite3.DatabaseError(f"event {self.seq} ({self.type}) is damaged") from error
+            raise self._damaged() from error
+
+    def parse(self) -> Json:
+        try:
+            data: Json = orjson.loads(self.data)
+        except orjson.JSONDecodeError as error:
+            raise self._damaged() from error
+        return data
+
+    def _damaged(self) -> sqlite3.DatabaseError:
+        return sqlite3.DatabaseError(f"event {self.seq} ({self.type}) is damaged")
 
 
 def last_seq(db: sqlite3.Connection, session: int) -> int:
@@ -56,6 +67,7 @@ def page(
     size = 0
     while len(records) < limit and size < MAX_PAGE_BYTES and (row := rows.fetchone()):
         records.append(Record(*row))
+        records[-1].parse()  # damaged bytes would break the frame that carries them
         size += len(records[-1].data)
     more = rows.fetchone() is not None
     rows.close()

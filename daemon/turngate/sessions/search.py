@@ -4,18 +4,19 @@ import sqlite3
 
 from turngate.sessions.catalog import COLUMNS, Listing
 from turngate.sessions.database import transaction
+from turngate.sessions.records import Record
 
-MAX_WORDS = 16
-SESSIONS_PER_COMMIT = 100  # so that indexing never keeps the write lock for long
+# So that indexing never keeps the write lock for long.
+EVENTS_PER_COMMIT = 10_000
+BYTES_PER_COMMIT = 512 * 1024
 
-_LAST_SEQ = "(SELECT coalesce(max(seq), -1) FROM events WHERE session = key)"
-_INDEX = """INSERT INTO search (rowid, text, session)
-    SELECT events.id, group_concat(json_extract(block.value, '$.text'), ' '), session
-    FROM events, json_each(events.data, '$.content') AS block
-    WHERE session = :key AND seq > (SELECT indexed FROM sessions WHERE key = :key)
-        AND events.type IN ('user/message', 'assistant/message')
-        AND json_extract(block.value, '$.type') = 'text'
-    GROUP BY events.id"""
+COMMON = 10_000  # occurrences of a short word
+
+_MESSAGES = """SELECT events.id, session, seq, time, type, CAST(data AS BLOB)
+    FROM events CROSS JOIN sessions ON key = session
+    WHERE events.id > ? AND events.id <= ? AND parent IS NULL
+        AND type IN ('user/message', 'assistant/message')
+    ORDER BY events.id"""
 
 
 def list_sessions(
@@ -30,16 +31,12 @@ def list_sessions(
     if cursor:
         tests.append("(updated, key) < (?, ?)")
         values += map(int, cursor.split(":"))
-    if words := (query or "").replace("\0", " ").split()[:MAX_WORDS]:
+    if words := set((query or "").replace("\0", " ").split()):
         _update_index(db)
     for word in words:
-        if len(word) >= 3:
-            found, needle = "text MATCH ?", '"{}"'.format(word.replace('"', '""'))
-        else:  # shorter than the index's trigrams
-            found, needle = "instr(lower(text), lower(?))", word
-        in_text = f"key IN (SELECT session FROM search WHERE {found})"
-        tests.append(f"(instr(lower(title), lower(?)) OR {in_text})")
-        values += word, needle
+        in_text, needles = _in_conversation(db, word)
+        tests.append(f"(title GLOB ? OR {in_text})")
+        values += _glob(word), *needles
     rows = db.execute(
         f"SELECT {COLUMNS} FROM sessions WHERE {' AND '.join(tests)} "
         "ORDER BY updated DESC, key DESC LIMIT ?",
@@ -49,11 +46,64 @@ def list_sessions(
     return page, f"{page[-1].updated}:{page[-1].key}" if len(rows) > limit else None
 
 
+def _in_conversation(db: sqlite3.Connection, word: str) -> tuple[str, list[str]]:
+    """A test of a session, and its values."""
+    if len(word) >= 3:
+        phrase = '"{}"'.format(word.replace('"', '""'))
+        return "key IN (SELECT rowid >> 32 FROM search WHERE text MATCH ?)", [phrase]
+    # Too short for a trigram, so it is looked up as the start of one.
+    found = "SELECT doc >> 32 FROM trigrams WHERE term >= ? AND term <= ?"
+    bounds = [word.lower(), word.lower() + "\U0010ffff"]
+    if not db.execute(f"{found} LIMIT 1 OFFSET {COMMON}", bounds).fetchone():
+        return f"key IN ({found})", bounds
+    # So common that reading the newest sessions fills the page sooner.
+    own = "rowid >= key << 32 AND rowid < (key + 1) << 32"
+    return f"EXISTS (SELECT 1 FROM search WHERE {own} AND +text GLOB ?)", [_glob(word)]
+
+
+def _glob(word: str) -> str:
+    """Matches the word in any case. SQLite's own LIKE and lower() know only ASCII."""
+
+    def either_case(letter: str) -> str:
+        cases = {case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1}
+        return f"[{''.join(cases)}]" if len(cases) > 1 or letter in "*?[" else letter
+
+    return f"*{''.join(map(either_case, word))}*"
+
+
+def _backlog(db: sqlite3.Connection) -> tuple[int, int]:
+    query = "SELECT event, (SELECT coalesce(max(id), 0) FROM events) FROM indexed"
+    done, newest = db.execute(query).fetchone()
+    return done, newest
+
+
 def _update_index(db: sqlite3.Connection) -> None:
-    stale = f"SELECT key FROM sessions WHERE parent IS NULL AND indexed < {_LAST_SEQ}"
-    keys = [{"key": key} for (key,) in db.execute(stale)]
-    for start in range(0, len(keys), SESSIONS_PER_COMMIT):
-        batch = keys[start : start + SESSIONS_PER_COMMIT]
+    done, goal = _backlog(db)
+    while done < goal:
         with transaction(db):
-            db.executemany(_INDEX, batch)
-            db.executemany(f"UPDATE sessions SET indexed = {_LAST_SEQ} WHERE key = :key", batch)
+            done, newest = _backlog(db)  # another process may have indexed, or deleted
+            goal = min(goal, newest)
+            done = _index(db, done, min(newest, done + EVENTS_PER_COMMIT))
+            db.execute("UPDATE indexed SET event = ?", (done,))
+        if done < goal:
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)")  # other writers get their turn meanwhile
+
+
+def _index(db: sqlite3.Connection, after: int, until: int) -> int:
+    """Returns the last event that is now covered."""
+    texts, size = [], 0
+    rows = db.execute(_MESSAGES, (after, until))
+    for event, session, *fields in rows:
+        record = Record(*fields)
+        try:
+            text = " ".join(b["text"] for b in record.parse()["content"] if b["type"] == "text")
+        except sqlite3.DatabaseError:
+            continue  # one damaged message must not stop every search; reading it reports it
+        # With two spaces after it, each of the text's characters starts a trigram.
+        texts.append((session << 32 | record.seq, text.replace("\0", " ") + "  "))
+        if (size := size + len(record.data)) >= BYTES_PER_COMMIT:
+            until = event
+            break
+    rows.close()
+    db.executemany("INSERT INTO search (rowid, text) VALUES (?, ?)", sorted(texts))
+    return until

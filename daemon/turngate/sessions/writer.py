@@ -50,6 +50,9 @@ class Writer:
             self._scheduled = True
             asyncio.get_running_loop().call_soon(self._flush)
 
+    def after_commit(self, action: Callable[[], None]) -> None:
+        self.write("", publish=action)
+
     async def committed(self) -> None:
         """Return once all that was written would survive `kill -9`, and has been published."""
         self._flush()

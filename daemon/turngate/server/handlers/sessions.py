@@ -13,7 +13,7 @@ from turngate.llm.calls import session_model
 from turngate.llm.providers import MODELS
 from turngate.server.connection import Connection
 from turngate.server.routes import handles, invalid_params
-from turngate.sessions import catalog, images, records, search
+from turngate.sessions import catalog, forks, images, records, search
 from turngate.sessions.catalog import Choices, Listing
 from turngate.tools.policy import POLICY
 from turngate_protocol import messages as m
@@ -78,13 +78,11 @@ async def detach(client: Connection, params: m.SessionRef) -> m.Empty:
 @handles(methods.SESSION_FORK)
 async def fork(client: Connection, params: m.TurnRef) -> m.SessionInfo:
     store = client.daemon.store
-    source = await find_listing(client, params.session_id)
     await store.writer.committed()
-    copy = await store.database.run(catalog.fork, source, params.turn)
-    original = client.daemon.agents.loaded.get(source.id)
+    copy = await store.database.run(forks.fork, params.session_id, params.turn)
+    original = client.daemon.agents.loaded.get(params.session_id)
     async with client.daemon.agents.open(copy.id) as agent:
         agent.session.permissions = original.session.permissions if original else None
-        await store.writer.committed()
         await client.attach(agent)
         agent.session.announce()
         return describe(client, agent)
