@@ -1,3 +1,4 @@
+import functools
 import itertools
 import json
 import os
@@ -106,6 +107,14 @@ def serve(tmp_path, env, workspace, model_flags):
     for client in clients:
         client.close()
         check_against_tables(client)
+
+
+@pytest.fixture
+def shared(serve, turngate):
+    """Like `serve`, but each call is one more client of this home's shared daemon."""
+    yield functools.partial(serve, command="attach")
+    stopped = turngate("daemon", "stop")
+    assert stopped.returncode == 0, stopped.stderr
 
 
 def check_against_tables(client):

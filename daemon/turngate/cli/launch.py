@@ -4,6 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
+from turngate.cli.dial import socket_folder
 from turngate.kernel.launch import Home, Launch
 from turngate_protocol.base import Json
 
@@ -18,21 +19,27 @@ _FLAGS = {
 
 
 def find_home() -> Home:
+    sockets = Path(socket_folder()).resolve()
     if folder := os.environ.get("TURNGATE_HOME"):
-        return Home(config=Path(folder).resolve(), state=Path(folder).resolve())
+        return Home(config=Path(folder).resolve(), state=Path(folder).resolve(), sockets=sockets)
     import platformdirs
 
     return Home(
         config=platformdirs.user_config_path("turngate").resolve(),
         state=platformdirs.user_state_path("turngate").resolve(),
+        sockets=sockets,
     )
 
 
 def make_launch(args: argparse.Namespace) -> Launch:
+    return launch_from(args, Path.cwd(), dict(os.environ))
+
+
+def launch_from(args: argparse.Namespace, cwd: Path, env: dict[str, str]) -> Launch:
     flags: list[Json] = [
         {"id": row, "config": {key: value}}
         for flag, (row, key) in _FLAGS.items()
         if (value := getattr(args, flag, None)) is not None
     ]
-    patches = tuple(Path(patch).absolute() for patch in args.patch)
-    return Launch(dict(os.environ), Path.cwd(), args.profile, patches, tuple(flags))
+    patches = tuple(cwd / patch for patch in args.patch)
+    return Launch(env, cwd, args.profile, patches, tuple(flags))

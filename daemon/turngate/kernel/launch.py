@@ -11,10 +11,15 @@ from turngate_protocol.base import Json
 
 @dataclass(frozen=True)
 class Home:
-    """Where the user's configuration and Turngate's state are."""
+    """Where the user's configuration and Turngate's state are.
+
+    Whoever reaches the shared daemons' `sockets` can run anything, so a sandbox hides that folder.
+    It may not exist yet.
+    """
 
     config: Path
     state: Path
+    sockets: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -81,11 +81,12 @@ class Channel(asyncio.Protocol):
         self._flush()
         await self._has_room.wait()
 
-    async def close(self, patience: float) -> None:
+    async def close(self, patience: float, last_bytes: bytes = b"") -> None:
         """Give the client a while to read what is left."""
         assert self.reader and self.writer
         self._flush()
         if not self.writer.is_closing():
+            self.writer.write(last_bytes)
             self.writer.set_write_buffer_limits(0)
             try:
                 await asyncio.wait_for(self._has_room.wait(), patience)

@@ -13,6 +13,7 @@ from turngate.kernel.tree import Tree, Trees
 from turngate.server import handlers  # noqa: F401 - importing them fills the routes
 from turngate.server.channel import Channel
 from turngate.server.connection import Connection
+from turngate.server.handshake import FAREWELL
 from turngate.sessions.session import Session
 from turngate.sessions.store import Store
 from turngate.tools.people import APPROVERS
@@ -28,6 +29,7 @@ class Daemon:
         self.trees = Trees(home)
         self.agents = Agents(self.store, self.trees, self.root.registry)
         self.connections: set[Connection] = set()
+        self._dismissing = False
         self.root.provide(AGENTS, self.agents)
         self.root.listen(LOADED, self.coverage_grew)
 
@@ -44,14 +46,24 @@ class Daemon:
                 await self._abort_turns(client)
             await client.leave()
             await client.rpc.finish_requests(PARTING_SECONDS)
-            await client.channel.close(PARTING_SECONDS)
+            in_good_order = self.shared and not self._dismissing
+            farewell = FAREWELL + b"%d" % client.exit_status if in_good_order else b""
+            await client.channel.close(PARTING_SECONDS, farewell)
         finally:
             self.connections.discard(client)
 
-    async def _abort_turns(self, client: Connection) -> None:
+    async def dismiss_clients(self) -> None:
+        """They first see their turns end."""
+        self._dismissing = True
+        await self._abort_turns()
+        for client in self.connections:
+            client.channel.ended.set()
+
+    async def _abort_turns(self, client: Connection | None = None) -> None:
+        """Those that one client started, or all."""
         results = []
         for agent in self.agents.loaded.values():
-            for turn in [turn for turn in agent.turns if turn.starter is client.ctx]:
+            for turn in [turn for turn in agent.turns if not client or turn.starter is client.ctx]:
                 agent.cancel(turn.number)
                 results.append(turn.result)
         if results:

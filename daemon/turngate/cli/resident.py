@@ -1,0 +1,33 @@
+"""The shared daemon's process, as `starter.py` runs it."""
+
+import os
+import sys
+
+if __name__ == "__main__":
+    if os.fork():
+        os._exit(0)  # before the slow imports, since the starter waits for this
+
+    import gc
+
+    gc.disable()  # imports make no garbage worth looking for, now or later
+    import asyncio
+    import socket
+    from pathlib import Path
+
+    from turngate.cli.admission import Admission
+    from turngate.cli.logfile import bounded_log
+    from turngate.kernel.launch import Home
+    from turngate.server.shared import SharedDaemon
+
+    gc.freeze()
+    gc.enable()
+    descriptor, config, state, idle_seconds = sys.argv[1:]
+    listener = socket.socket(fileno=int(descriptor))
+    listener.set_inheritable(False)
+    home = Home(Path(config), Path(state), sockets=Path(listener.getsockname()).parent.resolve())
+
+    async def serve() -> None:
+        await SharedDaemon(home, listener, Admission(home), float(idle_seconds)).run()
+
+    with bounded_log():
+        asyncio.run(serve())
