@@ -1,21 +1,27 @@
-"""A private daemon inside this process, for the commands that are its clients."""
+"""Streams to a daemon, for the commands that are its clients."""
 
 import argparse
 import asyncio
 import contextlib
 import socket
+import sys
 from collections.abc import AsyncIterator
 
+from turngate.cli import dial
 from turngate.cli.launch import find_home, make_launch
-from turngate.server.daemon import Daemon
-from turngate.server.transports import serve_socket
+from turngate.server.handshake import WELCOME
+from turngate_protocol.errors import Code, TurngateError
 from turngate_protocol.framing import HeaderFraming
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 @contextlib.asynccontextmanager
-async def local_daemon(
-    args: argparse.Namespace,
-) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
+async def local_daemon(args: argparse.Namespace) -> AsyncIterator[Streams]:
+    """A private one, inside this process."""
+    from turngate.server.daemon import Daemon
+    from turngate.server.transports import serve_socket
+
     daemon = Daemon(find_home())
     ours, theirs = socket.socketpair()
     serving = asyncio.create_task(serve_socket(daemon, make_launch(args), HeaderFraming(), theirs))
@@ -26,3 +32,19 @@ async def local_daemon(
         writer.close()
         await serving
         await daemon.close()
+
+
+@contextlib.asynccontextmanager
+async def shared_daemon() -> AsyncIterator[Streams]:
+    """The user's shared one, with this command's flags, directory and environment."""
+    try:
+        link, verdict = dial.attach(sys.argv[1:])
+    except dial.Unreachable as error:
+        raise TurngateError(Code.INTERNAL_ERROR, str(error)) from error
+    with socket.socket(fileno=link.detach()) as ours:
+        if verdict != WELCOME:
+            cause = verdict[2].decode().removeprefix("turngate: ").rstrip()
+            raise TurngateError(Code.CONFIGURATION, cause)
+        reader, writer = await asyncio.open_connection(sock=ours.dup())
+    with contextlib.closing(writer):
+        yield reader, writer

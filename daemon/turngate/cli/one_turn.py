@@ -1,4 +1,4 @@
-"""The work of `turngate run`, as an ordinary client of a daemon in this process."""
+"""The work of `turngate run`, as an ordinary client of a private or the shared daemon."""
 
 import argparse
 import asyncio
@@ -8,14 +8,15 @@ import sys
 from pathlib import Path
 
 from turngate.cli.approver import terminal_approver
-from turngate.cli.local import local_daemon
+from turngate.cli.local import local_daemon, shared_daemon
 from turngate.cli.progress import Progress
 from turngate.cli.terminal import json_line, prose
 from turngate.cli.until import hold_until
 from turngate_client import Client, Session, Turn
 from turngate_protocol import methods
+from turngate_protocol.content import text
 from turngate_protocol.errors import Code, TurngateError
-from turngate_protocol.messages import EventNotice, TurnResult
+from turngate_protocol.messages import EventNotice, StartTurn, TurnResult, Unattended, UpdateSession
 
 
 def read_prompt(argument: str) -> str:
@@ -47,6 +48,22 @@ class OneTurn:
         # `--until` fails closed, so a turn completes only once its command has passed.
         return 0 if self._work.result().reason.kind == "completed" else 1
 
+    async def detach(self, prompt: str) -> int:
+        """Leave the turn to the shared daemon, where its approvals wait for someone."""
+        async with (
+            shared_daemon() as (reader, writer),
+            Client.connect(reader, writer, name="turngate run") as client,
+        ):
+            session = await self._open_session(client, None)
+            for notice in session.info.notices:
+                self._progress.notice(notice)
+            waiting = UpdateSession(session_id=session.id, unattended="wait")
+            await client.request(methods.SESSION_UPDATE, waiting)
+            turn = StartTurn(session_id=session.id, input=text(prompt))
+            await client.request(methods.TURN_START, turn)
+        print(session.id, file=self._args.stdout)
+        return 0
+
     def _interrupt(self, number: int) -> None:
         """The first signal lets the turn end in good order. A second does not wait for that."""
         if self._turn and not self._signal:
@@ -56,13 +73,16 @@ class OneTurn:
         self._signal = number
 
     async def _converse(self, prompt: str) -> TurnResult:
+        shared = self._args.shared
         with terminal_approver() as approve:
             async with (
-                local_daemon(self._args) as (reader, writer),
+                shared_daemon() if shared else local_daemon(self._args) as (reader, writer),
                 Client.connect(reader, writer, name="turngate run", approve=approve) as client,
             ):
                 client.listen(methods.SESSION_EVENT, self._show)
-                session = self._session = await self._open_session(client)
+                # On the shared daemon, an editor that covers the workspace may come back.
+                session = await self._open_session(client, None if shared else "deny")
+                self._session = session
                 for notice in session.info.notices:
                     self._progress.notice(notice)
                 if self._args.until:
@@ -74,12 +94,12 @@ class OneTurn:
                 self._progress.ended(result, session.id)
                 return result
 
-    async def _open_session(self, client: Client) -> Session:
+    async def _open_session(self, client: Client, unattended: Unattended | None) -> Session:
         if self._args.resume:
             return await client.attach(self._args.resume)
         cwd = Path.cwd()
         if not self._args.continue_newest:
-            return await client.new_session(cwd, unattended="deny")
+            return await client.new_session(cwd, unattended=unattended)
         async for row in client.sessions(cwd):
             if row.parent_session_id is None:
                 return await client.attach(row.session_id)

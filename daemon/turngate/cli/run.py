@@ -14,7 +14,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="go on with this directory's newest session",
     )
-    parser.add_argument(
+    parser.add_argument("--shared", action="store_true", help="run it on your shared daemon")
+    staying = parser.add_mutually_exclusive_group()  # the gate needs this process
+    staying.add_argument(
+        "--detach",
+        action="store_true",
+        help="with --shared: print the session's id, and leave the turn running",
+    )
+    staying.add_argument(
         "--until",
         metavar="COMMAND",
         type=_not_blank,
@@ -30,9 +37,15 @@ def main(args: argparse.Namespace) -> int:
     import asyncio
 
     from turngate.cli.one_turn import OneTurn, read_prompt
+    from turngate_protocol.errors import Code, TurngateError
 
+    if args.detach and not args.shared:
+        message = "--detach needs --shared: only the shared daemon outlives this command."
+        raise TurngateError(Code.INVALID_PARAMS, message)
     try:
         prompt = read_prompt(args.prompt)
+        if args.detach:
+            return asyncio.run(OneTurn(args).detach(prompt))
         return asyncio.run(OneTurn(args).run(prompt))
     except KeyboardInterrupt:
         return 130

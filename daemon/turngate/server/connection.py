@@ -47,6 +47,7 @@ class Connection:
         self.ctx = Context("client", daemon.root.registry, CLIENT_RANK, self.covers)
         self.phase: Literal["new", "running", "shut down"] = "new"
         self.exit_status = 0
+        self.covers_workspace = False
         self.covered_folders: list[Path] = []
         self.hooks: dict[str, RemoteHook] = {}
         self.tools: dict[tuple[str, str | None], Undo] = {}
@@ -106,7 +107,14 @@ class Connection:
 
     def detach(self, session_id: str) -> None:
         if undo := self._attached.get(session_id):
+            if agent := self.daemon.agents.loaded.get(session_id):
+                agent.session.client_arrived()  # to withdraw what this client was asked
             undo()
+
+    def keep_gates(self) -> None:
+        """Before it covers less: the turns that began under its gates keep them."""
+        for hook in self.hooks.values():
+            hook.keep_for_open_turns()
 
     def _event_sender(self, session: Session) -> Callable[[Record], None]:
         head = b'{"jsonrpc":"2.0","method":"session/event","params":{"sessionId":%b,"event":'

@@ -128,7 +128,8 @@ class SharedDaemon:
             return
         peer.send(handshake.pack(handshake.WELCOME))  # an empty buffer has room for it
         try:
-            await serve_socket(self._daemon, launch, framing, peer)
+            handed_over = socket.socket(fileno=peer.detach())  # its transport closes it
+            await serve_socket(self._daemon, launch, framing, handed_over)
         finally:
             self._restart_idle_clock()
 

@@ -1,6 +1,7 @@
 """Asks the clients that cover a session. The first answer counts, and the rest are withdrawn."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
@@ -24,20 +25,26 @@ async def ask_people(
     """None if there is nobody to ask, or nobody came in time."""
     asked: dict[Entry[Any], asyncio.Task[A | None]] = {}
     outcome = "cancelled"
+    deadline = None  # while nobody is being asked; an arrival that asks nobody does not move it
     await session.store.writer.committed()  # a client knows of the call before it is asked
     try:
         with session.waiting():
             while True:
-                for entry in session.hooks.entries(slot):
+                covering = session.hooks.entries(slot)
+                for entry in [entry for entry in asked if entry not in covering]:
+                    asked.pop(entry).cancel("cancelled")  # it is asked again if it comes back
+                for entry in covering:
                     if entry not in asked:
                         asked[entry] = asyncio.create_task(entry.value(question))
                 waits = [task for task in asked.values() if not task.done()]
                 if not waits and not (may_wait and _waits_for_someone(session)):
                     return None
+                now = time.monotonic()
+                deadline = None if waits else deadline or now + UNATTENDED_WAIT_SECONDS
                 arrival = session.next_arrival()
                 done, _ = await asyncio.wait(
                     [*waits, arrival],
-                    timeout=None if waits else UNATTENDED_WAIT_SECONDS,
+                    timeout=deadline and deadline - now,
                     return_when=asyncio.FIRST_COMPLETED,
                 )
                 arrival.cancel()

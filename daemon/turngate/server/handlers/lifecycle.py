@@ -34,13 +34,17 @@ async def initialize(client: Connection, params: InitializeParams) -> Initialize
     client.phase = "running"
     if params.client_info:
         client.ctx.name = params.client_info.name
+    client.covers_workspace = capability.cover_workspace
     if capability.cover_workspace:
         client.covered_folders = _folders([each.uri for each in params.workspace_folders or ()])
     if capability.approvals:
         client.ctx.add(APPROVERS, client.responder(methods.APPROVAL_REQUEST))
     client.daemon.coverage_grew()
     return InitializeResult(
-        capabilities={"experimental": {"turngate": {"protocolVersion": PROTOCOL_VERSION}}},
+        capabilities={
+            "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}},
+            "experimental": {"turngate": {"protocolVersion": PROTOCOL_VERSION}},
+        },
         server_info={"name": "turngate", "version": turngate.__version__},
     )
 
@@ -53,6 +57,18 @@ def _lookup(value: Any, *keys: str) -> Any:
 
 def _folders(uris: list[str]) -> list[Path]:
     return [Path(path).resolve() for uri in uris if (path := to_fs_path(uri))]
+
+
+@handles_json(NOTIFICATIONS, "workspace/didChangeWorkspaceFolders")
+def change_folders(client: Connection, params: Any) -> None:
+    if client.covers_workspace:
+        added, removed = (
+            _folders([each["uri"] for each in params["event"].get(key) or ()])
+            for key in ("added", "removed")
+        )
+        client.keep_gates()
+        client.covered_folders = [f for f in client.covered_folders if f not in removed] + added
+        client.daemon.coverage_grew()
 
 
 @handles_json(REQUESTS, "shutdown")

@@ -68,8 +68,7 @@ async def attach(client: Connection, params: m.AttachSession) -> m.SessionInfo:
 @handles(methods.SESSION_DETACH)
 async def detach(client: Connection, params: m.SessionRef) -> m.Empty:
     await find_listing(client, params.session_id)
-    for hook in client.hooks.values():
-        hook.keep_for_open_turns()
+    client.keep_gates()
     client.detach(params.session_id)
     await client.daemon.agents.settled(params.session_id)  # so another process can have it now
     return m.Empty()
