@@ -96,11 +96,16 @@ class Agent:
                 continue
             turn.cancelled = True
             if turn is self.session.turn:
-                if self._task and self._interruptible:
-                    self._task.cancel()
+                self._interrupt(turn)
             elif number is not None:  # it need not wait for those before it
                 self.turns.remove(turn)
                 self._end(turn, ABORTED)
+
+    def _interrupt(self, turn: Turn) -> None:
+        if self._task is asyncio.current_task():  # it would strike the next wait, even at the end
+            asyncio.get_running_loop().call_soon(self._interrupt, turn)
+        elif self._task and self._interruptible and turn is self.session.turn:
+            self._task.cancel()
 
     @contextlib.contextmanager
     def reserved(self) -> Iterator[None]:
@@ -130,16 +135,16 @@ class Agent:
             await self.session.load_history()
             await self._enter_tree(turn)
             reason = await run_turn(turn)
-        except (asyncio.CancelledError, Exception) as error:
+        except (asyncio.CancelledError, Exception, SystemExit, BaseExceptionGroup) as error:
             reason = ABORTED if turn.cancelled else _reason_for(error, turn)
         self._interruptible = self._accepts_input = False
         await self._tell_plugins(self.session.hooks, TURN_ENDING, turn)
 
-        for message in turn.inbox if turn.step else ():  # input that came too late for a step
-            if message.source == "user":
-                self._unheard.append(message)  # it must still pass `agent/pre-step`
-            else:
+        for message in turn.inbox:  # input that came too late for a step
+            if message.source != "user":
                 turn.log(UserMessage(content=message.content, source=message.source))
+            elif turn.step:  # or it is the prompt of a turn that never got going
+                self._unheard.append(message)  # it must still pass `agent/pre-step`
         self.session.turn = None
         self._end(self.turns.popleft(), reason)
         while self.turns and self.turns[0].cancelled:
@@ -203,5 +208,6 @@ def _reason_for(error: BaseException, turn: Turn) -> Reason:
     if not failures and not isinstance(error, ModelError | TurngateError):
         logger.error("Turn %d of session %s failed", turn.number, turn.session.id, exc_info=error)
         message = f"{type(error).__name__}: {error}"
+    message = message.encode(errors="replace").decode()  # a file's name may not be UTF-8
     lost = any(failure.outcome == "lost" for failure in failures)
     return Reason(kind="blocked" if lost else "error", message=redact(turn.tree.ctx, message))

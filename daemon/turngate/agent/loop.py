@@ -53,6 +53,7 @@ async def _step(turn: Turn, header: Header) -> Reason | None:
         if calls:
             await run_calls(turn, calls, header.tools)
             turn.wants_step = True
+        turn.check_cancelled()
         return None
     finally:
         turn.log(StepEnd())
@@ -65,8 +66,12 @@ async def _admit_input(turn: Turn) -> Enter | Reject:
     await turn.session.publish_before(PRE_STEP)
     payload = PreStep(turn=turn.number, step=turn.step + 1, messages=turn.inbox)
     turn.inbox, turn.wants_step = [], False
-    verdict, _ = await turn.session.hooks.waterfall(PRE_STEP, payload, enter)
-    turn.check_cancelled()
+    try:
+        verdict, _ = await turn.session.hooks.waterfall(PRE_STEP, payload, enter)
+        turn.check_cancelled()
+    except BaseException:
+        turn.inbox[:0] = payload.messages  # nobody has ruled on them
+        raise
     return verdict.answer
 
 

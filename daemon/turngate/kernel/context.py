@@ -180,11 +180,19 @@ class Context:
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run a task that is cancelled on unload, and whose failure is logged."""
-        task = asyncio.create_task(work)
+
+        async def contained() -> T:
+            try:
+                return await work
+            except SystemExit as error:  # asyncio would stop the whole loop
+                raise RuntimeError(f"it called sys.exit({error.code!r})") from error
+
+        task = asyncio.create_task(contained())
         effect = self.defer(lambda: asyncio.wait([task]) if task.cancel() else None)
 
         def finished(_: object) -> None:
             effect()
+            work.close()  # it was never awaited if the task was cancelled at once
             if not task.cancelled() and (error := task.exception()):
                 logger.error("A task of '%s' failed", self.name, exc_info=error)
 

@@ -132,7 +132,7 @@ class RemoteHook:
     async def _reachable(self) -> "RemoteHook":
         """This hook, or the one that a client registers in its place."""
         session = current_session()
-        if not self._is_lost:
+        if self.client.is_open:  # not `_is_lost`, which an unregistered hook never becomes
             return self
         if self.spec.on_failure == "skip":
             raise HandlerError(str(Disconnected()))
@@ -181,6 +181,7 @@ class RemoteHook:
             if inherited and inherited[0][0] == changed:
                 answered[:] = [inherited.pop()]
             else:
+                inherited.clear()
                 answered[:] = [(changed, await next(changed))]
             return answered[0][1]
 
@@ -199,7 +200,11 @@ class RemoteHook:
                         _refuse(item, "the layers further in failed, or the turn was cancelled")
                 extra = (Delegate,) if isinstance(self.hook, Waterfall) else ()
                 answer = _parse_answer(item, (*self.hook.answers, *extra))
-                return await run_inner(answer.payload) if isinstance(answer, Delegate) else answer
+                if isinstance(answer, Delegate):
+                    return await run_inner(answer.payload)
+                if inherited and inherited[0][0] != payload:
+                    await run_inner(None)  # a rewrite that the successor never saw must not run
+                return answer
             inherited[:] = answered
 
     async def _stream(

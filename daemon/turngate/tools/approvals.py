@@ -22,6 +22,7 @@ class Denial(ToolError):
 
 async def seek_approval(invocation: Invocation, reason: str, can_remember: bool) -> None:
     """Return if the call may run, perhaps amended. Otherwise raise `Denial`."""
+    invocation.turn.check_cancelled()
     session, plan, call_id = invocation.session, invocation.plan, invocation.call.call_id
     policy = session.find(POLICY)
     rule = policy.propose_rule(invocation) if policy and can_remember else None

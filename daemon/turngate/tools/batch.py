@@ -32,6 +32,7 @@ async def run_calls(turn: Turn, blocks: list[ToolCallBlock], tools: dict[str, To
             for work in (run_call(group[0]), *tasks):
                 await work
                 _finish(unfinished.popleft())
+                turn.check_cancelled()
     finally:
         try:
             if unfinished and tasks:

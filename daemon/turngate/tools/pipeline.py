@@ -37,7 +37,7 @@ async def run_call(invocation: Invocation) -> None:
         invocation.result = await _review(invocation, await _execute(invocation))
     except TurngateError:
         raise  # the store failed, and nothing may run unlogged
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         _fail(invocation, error)
     finally:
         CURRENT.reset(token)
@@ -68,6 +68,7 @@ async def _authorize(invocation: Invocation) -> None:
 
 async def _guard(invocation: Invocation) -> list[Verdict[Ask]]:
     """The guards' questions. A denial is raised."""
+    invocation.turn.check_cancelled()
     verdicts = await invocation.session.hooks.parallel(GUARD, invocation.call)
     if reasons := [each.answer.reason for each in verdicts if isinstance(each.answer, Deny)]:
         raise Denial(" ".join(reasons))
@@ -81,7 +82,7 @@ async def _execute(invocation: Invocation) -> Result:
         invocation.turn.check_cancelled()
         try:
             outcome = await plan.run(invocation)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return _error(invocation, error)
         if plan.change and not (isinstance(outcome, Result) and outcome.is_error):
             invocation.changed_file = plan.change.path
@@ -120,7 +121,7 @@ def _amendment_note(invocation: Invocation) -> TextBlock:
     return TextBlock(text=f"Note: the user amended this call. {what}")
 
 
-def _fail(invocation: Invocation, error: Exception) -> None:
+def _fail(invocation: Invocation, error: BaseException) -> None:
     failures = failures_in(error)
     if isinstance(error, Denial) or (failures and not invocation.started):
         extra = vars(error) if isinstance(error, Denial) else {}
@@ -137,7 +138,7 @@ def _fail(invocation: Invocation, error: Exception) -> None:
             raise failure
 
 
-def _error(invocation: Invocation, error: Exception) -> Result:
+def _error(invocation: Invocation, error: BaseException) -> Result:
     if not isinstance(error, ToolError | HookFailure | OSError):
         logger.error("The tool '%s' failed", invocation.call.name, exc_info=error)
         error = ToolError(f"{type(error).__name__}: {error}")
