@@ -9,6 +9,7 @@ from turngate.kernel.settings import Additive, Settings, unknown
 from turngate.llm.calls import call_model, session_model
 from turngate.llm.keys import child_environment, redact
 from turngate.llm.providers import MODELS, PROVIDERS, Endpoint, ModelError, Models, Provider
+from turngate.sessions.checkpoints import CHECKPOINTS, FILE_SAVED, Checkpoints
 from turngate.sessions.session import Session, current_session
 from turngate.sessions.turn import (
     SESSION_END,
@@ -28,6 +29,7 @@ from turngate.tools.tool import TOOLS, FileChange, Plan, Tool, ToolError, schema
 from turngate_protocol.content import (
     Block,
     Chunk,
+    FileDiff,
     Finish,
     ImageBlock,
     Message,
@@ -58,7 +60,16 @@ from turngate_protocol.hooks import (
     Next,
     NextStream,
 )
-from turngate_protocol.messages import Approval, ApprovalRequest, Preset, TurnResult
+from turngate_protocol.messages import (
+    Approval,
+    ApprovalRequest,
+    DiffResult,
+    LeftOut,
+    LeftOutReason,
+    Preset,
+    RewindResult,
+    TurnResult,
+)
 from turngate_protocol.payloads import (
     Accept,
     Allow,

@@ -185,6 +185,7 @@ class Rewound(EventData):
     event_type = "session/rewound"
     to_seq: int
     undo: bool = False
+    checkpoint: str | None = None  # of the files that it restored
 
 
 EVENTS: dict[str, type[EventData]] = {kind.event_type: kind for kind in EventData.__subclasses__()}

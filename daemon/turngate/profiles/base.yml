@@ -12,5 +12,6 @@
     - {id: tool-edit, name: turngate_plugins.tools.edit}
     - {id: tool-search, name: turngate_plugins.tools.search}
     - {id: tool-bash, name: turngate_plugins.tools.bash}
+    - {id: checkpoints, name: turngate_plugins.checkpoints.plugin}
     - {id: system-prompt, name: turngate_plugins.context.system_prompt}
     - {id: session-title, name: turngate_plugins.context.title}

@@ -1,5 +1,5 @@
 """One handler for each method that a client may call."""
 
-from turngate.server.handlers import extensions, lifecycle, sessions, setup, turns
+from turngate.server.handlers import extensions, lifecycle, sessions, setup, turns, undo
 
-__all__ = ["extensions", "lifecycle", "sessions", "setup", "turns"]
+__all__ = ["extensions", "lifecycle", "sessions", "setup", "turns", "undo"]
