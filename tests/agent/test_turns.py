@@ -29,7 +29,9 @@ def test_a_turn_logs_the_diagram(serve, model):
     }
     events = client.events()
     assert [event["seq"] for event in events] == list(range(len(events)))
-    assert [event["type"] for event in events if event["type"] != "assistant/chunk"] == [
+    assert [
+        event["type"] for event in events if event["type"] not in ("assistant/chunk", "checkpoint")
+    ] == [
         *("turn/start", "step/start", "user/message", "request/header", "assistant/message"),
         *("tool/call", "tool/result", "step/end", "step/start", "assistant/message", "step/end"),
         "turn/end",
