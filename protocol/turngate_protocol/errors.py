@@ -18,6 +18,7 @@ class Code(IntEnum):
     CONFIGURATION = 1004
     NO_SUCH_TURN = 1005
     STORE = 1006
+    MODEL = 1007
 
 
 class TurngateError(Exception):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shutil
 import sqlite3
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from typing import Any
@@ -147,6 +148,8 @@ class Agents:
         try:
             if delete:
                 await self._store.database.run(catalog.delete, listing.id)
+                folder = self._store.output_folder(listing.id)
+                await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
         finally:
             self._store.unlock(listing)
 

@@ -3,6 +3,7 @@
 import asyncio
 
 from turngate.agent.prompt import Header
+from turngate.agent.services import REQUEST_STARTING, NextRequest
 from turngate.llm.calls import call_model, session_model
 from turngate.llm.keys import redact
 from turngate.llm.providers import MODELS, ModelError
@@ -27,6 +28,8 @@ async def request_reply(turn: Turn, header: Header) -> tuple[Finish, list[ToolCa
         step = Step(turn=turn.number, step=turn.step)
         await turn.session.publish_before(REQUEST, STREAM)
         config, _ = await turn.session.hooks.waterfall(REQUEST, step, usual_model)
+        header.log_changes()
+        await turn.session.hooks.serial(REQUEST_STARTING, NextRequest(turn, config.answer))
         try:
             return await _stream(turn, header, config.answer)
         except ModelError as error:
@@ -37,7 +40,7 @@ async def _stream(
     turn: Turn, header: Header, config: RequestConfig
 ) -> tuple[Finish, list[ToolCallBlock]]:
     session = turn.session
-    head = header.log_changes()
+    head = session.history.header or header.log_changes()  # a compaction drops it
     # Not validated: that would walk the whole history at every step.
     request = ModelRequest.model_construct(
         **config.model_dump(exclude={"kind"}, by_alias=False),

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -70,6 +71,11 @@ class Session:
         self._waits = 0
         self._announced: Status = "idle"
         self._closed = False
+
+    @functools.cached_property
+    def output_folder(self) -> Path:
+        """For files that the model may read freely. It may not exist, and goes with the session."""
+        return self.store.output_folder(self.top.id)
 
     def use(self, tree: Tree) -> None:
         self.tree = tree

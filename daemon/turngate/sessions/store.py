@@ -14,8 +14,12 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.database = Database(folder)
         self.writer = Writer(self.database)
+        self._folder = folder
         self._lock_path = folder / "sessions.lock"
         self._lock_file: int | None = None
+
+    def output_folder(self, session_id: str) -> Path:
+        return self._folder.resolve() / "output" / session_id
 
     def lock(self, listing: Listing) -> None:
         """Lock one byte of a shared file, which the system unlocks if this process dies."""

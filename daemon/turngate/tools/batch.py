@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from turngate.sessions.recovery import NOT_STARTED
 from turngate.sessions.turn import Turn
-from turngate.tools.invocation import Invocation
+from turngate.tools.invocation import CALL_FINISHING, Invocation
 from turngate.tools.pipeline import run_call
 from turngate.tools.tool import Tool
 from turngate_protocol.content import TextBlock, ToolCallBlock, text
@@ -60,6 +60,7 @@ def _finish(invocation: Invocation) -> None:
     if not invocation.entered:
         _enter(invocation)
     call, session = invocation.call, invocation.session
+    session.emit(CALL_FINISHING, invocation)
     result = invocation.result or Result(
         text(INTERRUPTED if invocation.started else NOT_STARTED), is_error=True
     )

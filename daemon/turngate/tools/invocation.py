@@ -78,3 +78,8 @@ class Invocation:
     def redact(self, text: str) -> str:
         # Encoding also replaces the lone surrogates of undecodable file names.
         return redact(self.turn.tree.ctx, text).encode(errors="replace").decode()
+
+
+# After every `tools/post-execute` handler, and before the log. A listener may replace `result`,
+# which is None if the call was cut short.
+CALL_FINISHING = Emit("call/finishing", Invocation)
