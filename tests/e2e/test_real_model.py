@@ -1,5 +1,5 @@
-"""A smoke test against a real Chat Completions server. Even a tiny model should pass it, so it
-judges the shape of the turn, and not the model's words.
+"""A smoke test against a real server that speaks all three APIs, such as llama-server. Even a tiny
+model should pass it, so it judges the shape of the turn, and not the model's words.
 
 TURNGATE_SMOKE_URL=http://127.0.0.1:8080/v1 TURNGATE_SMOKE_MODEL=NAME pytest -s THIS_FILE
 """
@@ -10,20 +10,15 @@ import os
 import pytest
 
 from turngate_client import PRE_EXECUTE, TURN_STOPPING, Client, Continue, Deny
+from turngate_protocol import methods
+from turngate_protocol.messages import MaybeSession
 
 URL = os.environ.get("TURNGATE_SMOKE_URL")
 MODEL = os.environ.get("TURNGATE_SMOKE_MODEL", "default")
 
-UNUSED_ROWS = [
-    "system-prompt",
-    "session-title",
-    "tool-read",
-    "tool-edit",
-    "tool-search",
-    "tool-bash",
-]
+# All other rows are turned off: a slow model gets one tool and no system prompt.
+NEEDED_ROWS = ("model", "provider-", "retry", "limits", "permissions", "files")
 PATCH = [
-    *({"id": row, "disabled": True} for row in UNUSED_ROWS),
     {"id": "model", "config": {"temperature": 0, "maxTokens": 200}},
     {"id": "limits", "config": {"maxSteps": 8}},
 ]
@@ -31,7 +26,9 @@ PATCH = [
 
 @pytest.mark.skipif(not URL, reason="needs a model server: set TURNGATE_SMOKE_URL")
 @pytest.mark.timeout(600)
-def test_a_turn_with_a_call_an_approval_and_both_hooks(env, workspace):
+@pytest.mark.parametrize("provider", ["compatible", "anthropic", "openai"])
+def test_a_turn_with_a_call_an_approval_and_both_hooks(env, workspace, provider):
+    env |= {"ANTHROPIC_API_KEY": "none", "OPENAI_API_KEY": "none"}
     seen = []
 
     def approve(request):
@@ -39,7 +36,7 @@ def test_a_turn_with_a_call_an_approval_and_both_hooks(env, workspace):
         return True
 
     async def converse():
-        flags = ["--model", f"compatible/{MODEL}", "--base-url", URL, "--permissions", "ask"]
+        flags = ["--model", f"{provider}/{MODEL}", "--base-url", URL, "--permissions", "ask"]
         async with Client.start(*flags, env=env, cwd=workspace, approve=approve) as client:
 
             @client.tool
@@ -58,7 +55,9 @@ def test_a_turn_with_a_call_an_approval_and_both_hooks(env, workspace):
                 seen.append("turn-stopping")
                 return None if stopping.continuations else Continue("Thanks. Now say goodbye.")
 
-            session = await client.new_session(patch=PATCH)
+            rows = (await client.request(methods.PLUGIN_LIST, MaybeSession())).plugins
+            off = [{"id": r.id, "disabled": True} for r in rows if not r.id.startswith(NEEDED_ROWS)]
+            session = await client.new_session(patch=off + PATCH)
             result = await session.run("What is the weather in Paris? Use the get_weather tool.")
             return result, [event async for event in session.history()]
 

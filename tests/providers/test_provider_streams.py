@@ -186,7 +186,10 @@ def test_retry_after(serve, model):
 
 
 def test_errors_are_classified_and_say_what_to_do(serve, model):
-    client = serve(patch=[NO_RETRY], extra_env={"TURNGATE_API_KEY": "made-up-key"})
+    client = serve(
+        patch=[NO_RETRY, {"id": "compaction", "disabled": True}],
+        extra_env={"TURNGATE_API_KEY": "made-up-key"},
+    )
     client.hook("agent/request-error", {"kind": "next"})
     page = Raw([b"<html>Welcome</html>"], headers={"Content-Type": "text/html"})
     for reply, kind, words in [
@@ -210,7 +213,7 @@ def test_errors_are_classified_and_say_what_to_do(serve, model):
 
 def test_images_and_file_mentions(serve, model, workspace):
     image = {"type": "image", "mediaType": "image/png", "data": PNG}
-    client = serve()
+    client = serve(patch=[{"id": "file-references", "disabled": True}])
     client.call("tool/register", name="look", description="", inputSchema={"type": "object"})
     client.handlers["tool/invoke"] = lambda _: {"content": [image]}
     model.script(calls(("look", {}), ("look", {})))
@@ -239,3 +242,13 @@ def test_one_connection_serves_every_step(serve, model):
     assert len(set(threads)) == 1
     history = [message["content"] for message in model.requests[-1]["messages"][-5:]]
     assert history == ["prompt 0", "ok", "prompt 1", "ok", "prompt 2"]
+
+
+def test_a_kept_connection_that_the_server_closed_is_replaced_at_once(serve, model):
+    def hang_up(_):
+        raise ConnectionResetError
+
+    model.script(say("one"), hang_up, say("two"), hang_up, hang_up)
+    client = serve(patch=[NO_RETRY])
+    assert [client.run()["text"] for _ in range(2)] == ["one", "two"]
+    assert "broke" in client.run()["reason"]["message"]

@@ -5,13 +5,17 @@ import random
 
 import pytest
 
+from harness.apis import EVENTS, Call, Thought
 from harness.model import delta, sse
 from turngate.api import ModelError, TextDelta
 from turngate.llm.reply import Reply
 from turngate_plugins.providers import sse as splitting
 from turngate_plugins.providers.chat_stream import ChatDecoder
+from turngate_plugins.providers.messages_stream import MessagesDecoder
+from turngate_plugins.providers.responses_stream import ResponsesDecoder
 from turngate_plugins.providers.sse import EventSplitter
 
+DECODERS = {"anthropic": MessagesDecoder, "openai": ResponsesDecoder}
 LETTERS = 'ab {}":\\é漢😀\u2028\x85\x0c'
 
 
@@ -35,8 +39,8 @@ def split(reads):
     return [*map(splitter.feed, reads), splitter.end()]
 
 
-def decode(reads):
-    decoder, reply = ChatDecoder(), Reply()
+def decode(reads, kind=ChatDecoder):
+    decoder, reply = kind(), Reply()
     for events in split(reads):
         for chunk in decoder.feed(events):
             reply.add(chunk)
@@ -136,3 +140,44 @@ def test_an_event_past_the_limit_is_refused(monkeypatch, endless):
     monkeypatch.setattr(splitting, "MAX_EVENT_BYTES", 1000)
     with pytest.raises(ModelError, match="an event of over"):
         split([endless] * 20)
+
+
+@pytest.mark.parametrize("api", DECODERS)
+@pytest.mark.parametrize("style", ["usual", "overlapping", "no index", "neither index nor id"])
+def test_blocks_do_not_depend_on_the_server_or_on_where_reads_end(api, style):
+    rng = random.Random(f"{api} {style}")
+    thought, text, arguments = phrase(rng), phrase(rng), [{"a": phrase(rng)} for _ in range(2)]
+    made = [Call(name, name, json.dumps(each)) for name, each in zip("xy", arguments, strict=True)]
+    events = EVENTS[api](Thought(thought, "signed"), text, *made)
+    if style == "overlapping":
+        at = next(at for at, e in enumerate(events) if e.get("index", e.get("output_index")) == 2)
+        events[at : at + 8] = [events[at + step] for step in (0, 4, 1, 5, 2, 6, 3, 7)]
+    elif style != "usual":
+        dropped = ["index", "output_index", "item_id"][: 2 if style == "no index" else 3]
+        events = [{key: e[key] for key in e if key not in dropped} for e in events]
+    stream = sse(*[json.dumps(event, ensure_ascii=False).encode() for event in events])
+    whole = decode([stream], DECODERS[api]).finish
+    assert "signed" in str(whole.replay) and whole.usage.input_tokens == 9
+    for reads in every_split(stream):
+        reply = decode(reads, DECODERS[api])
+        assert [block.text for block in reply.prose()] == [thought, text]
+        assert [(c.call_id, c.arguments) for c in reply.calls(())] == [
+            *zip("xy", arguments, strict=True)
+        ]
+        assert reply.finish == whole
+
+
+@pytest.mark.parametrize("api", DECODERS)
+def test_no_cut_off_stream_of_blocks_counts_as_complete(api):
+    events = EVENTS[api]("a", Call("a"))
+    stream = sse(*[event for event in events if event["type"] != "message_stop"]).rstrip()
+    assert len(decode([stream], DECODERS[api]).calls(())) == 1
+    for end in range(len(stream)):
+        with pytest.raises(ModelError) as caught:
+            decode([stream[:end]], DECODERS[api])
+        assert caught.value.failure.kind == "transient"
+
+
+def test_a_response_that_used_every_token_is_cut_off_whatever_the_server_says():
+    reply = decode([sse(*EVENTS["openai"](Call("a")))], lambda: ResponsesDecoder(max_tokens=3))
+    assert (reply.finish.reason, reply.calls(())) == ("max-tokens", [])

@@ -1,27 +1,15 @@
 """The providers that speak Chat Completions."""
 
 from collections.abc import AsyncGenerator
-from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
 
 from turngate.api import MODELS, PROVIDERS, Chunk, Context, ModelRequest, Provider, Settings
-from turngate_plugins.providers.chat_request import Dialect, encode_request
-from turngate_plugins.providers.chat_stream import ChatDecoder
-from turngate_plugins.providers.transport import shared_transport
 
 inject = [MODELS]
 
 Name = Literal["deepseek", "openrouter", "gemini", "ollama", "compatible"]
-
-_DIALECTS: dict[Name, Dialect] = {
-    "deepseek": Dialect(required_reasoning_field="reasoning_content", thinking_switch=True),
-    "openrouter": Dialect(nested_effort=True),
-    "gemini": Dialect(requires_signatures=True),
-    "ollama": Dialect(),
-    "compatible": Dialect(),
-}
 
 
 class Config(Settings):
@@ -29,17 +17,16 @@ class Config(Settings):
 
 
 def apply(ctx: Context, config: Config) -> None:
-    transport = shared_transport(ctx)
-    dialects: dict[str, Dialect] = {
-        name: replace(dialect, replay_reasoning=config.replay_reasoning.get(name, True))
-        for name, dialect in _DIALECTS.items()
-    }
+    without_replay = {name for name, replay in config.replay_reasoning.items() if not replay}
 
     def stream(request: ModelRequest) -> AsyncGenerator[Chunk, None]:
-        endpoint = transport.endpoint(request.provider)
-        headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-        body = encode_request(request, dialects[request.provider])
-        return transport.stream(endpoint, "/chat/completions", headers, body, ChatDecoder())
+        from turngate_plugins.providers.chat_request import dialect_of, encode_request
+        from turngate_plugins.providers.chat_stream import ChatDecoder
+        from turngate_plugins.providers.transport import post
+
+        dialect = dialect_of(request.provider, request.provider not in without_replay)
+        body = encode_request(request, dialect)
+        return post(ctx, request.provider, "/chat/completions", body, ChatDecoder())
 
     # Where several keys are set, the first of these gives the default model.
     for provider in (

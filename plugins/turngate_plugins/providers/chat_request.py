@@ -1,13 +1,20 @@
 """Encodes a Chat Completions request."""
 
 import itertools
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import orjson
 
 from turngate.api import Block, ImageBlock, Message, ModelRequest
-from turngate_plugins.providers.encoding import Encoded, members, words
+from turngate_plugins.providers.encoding import (
+    Encoded,
+    all_words,
+    data_url,
+    members,
+    source_of,
+    text_or_parts,
+)
 from turngate_protocol.base import Json
 from turngate_protocol.content import ReasoningBlock, ToolCallBlock
 
@@ -26,8 +33,20 @@ class Dialect:
     thinking_switch: bool = False
 
 
+_DIALECTS = {
+    "deepseek": Dialect(required_reasoning_field="reasoning_content", thinking_switch=True),
+    "openrouter": Dialect(nested_effort=True),
+    "gemini": Dialect(requires_signatures=True),
+}
+
+
+@cache
+def dialect_of(provider: str, replay_reasoning: bool) -> Dialect:
+    return replace(_DIALECTS.get(provider, Dialect()), replay_reasoning=replay_reasoning)
+
+
 def encode_request(request: ModelRequest, dialect: Dialect) -> bytes:
-    source = f"{request.provider}/{request.model}"
+    source = source_of(request)
     encoded = Encoded.of(request, (source, dialect))
     header = encoded.header(request, _header)
     history = encoded.history(request.messages, partial(_messages, source, dialect))
@@ -80,23 +99,12 @@ def _messages(source: str, dialect: Dialect, messages: list[Message]) -> list[Js
     return encoded
 
 
-def _text(blocks: list[Block]) -> str:
-    return "\n".join(filter(None, map(words, blocks)))
-
-
 def _content(blocks: list[Block]) -> str | list[Json]:
-    if ImageBlock not in map(type, blocks):
-        return _text(blocks)  # the one form that every server takes
-    return [
-        _image(block) if isinstance(block, ImageBlock) else {"type": "text", "text": words(block)}
-        for block in blocks
-        if isinstance(block, ImageBlock) or words(block)
-    ]
+    return text_or_parts(blocks, "text", _image)
 
 
 def _image(image: ImageBlock) -> Json:
-    url = f"data:{image.media_type};base64,{image.data}"
-    return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "image_url", "image_url": {"url": data_url(image)}}
 
 
 def _results(results: list[Message]) -> list[Json]:
@@ -104,7 +112,7 @@ def _results(results: list[Message]) -> list[Json]:
     encoded: list[Json] = []
     attached: list[Json] = []
     for result in results:
-        text = _text(result.content)
+        text = all_words(result.content)
         if images := [_image(block) for block in result.content if isinstance(block, ImageBlock)]:
             attached += [{"type": "text", "text": f"From the call {result.call_id}:"}, *images]
             text = text or "The image follows."
@@ -115,7 +123,7 @@ def _results(results: list[Message]) -> list[Json]:
 def _reply(message: Message, own: bool, dialect: Dialect) -> Json:
     """`own` says that the model being asked wrote it. No other gets its reasoning or signatures."""
     replay = (message.replay or {}) if own else {}
-    reply: Json = {"role": "assistant", "content": _text(message.content)}
+    reply: Json = {"role": "assistant", "content": all_words(message.content)}
     if calls := [_call(block) for block in message.content if isinstance(block, ToolCallBlock)]:
         reply["tool_calls"] = calls
         if dialect.requires_signatures:

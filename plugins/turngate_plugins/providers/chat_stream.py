@@ -1,11 +1,9 @@
-"""Decodes the events of a Chat Completions stream. It does no I/O."""
+"""Decodes the events of a Chat Completions stream."""
 
 from typing import Any
 
-import orjson
-
-from turngate.api import Chunk, Finish, ReasoningDelta, TextDelta, Usage
-from turngate_plugins.providers.chat_calls import CallAssembler
+from turngate.api import Finish, Usage
+from turngate_plugins.providers.decoding import FILTERED, Decoder
 from turngate_plugins.providers.failures import Refusal, failed
 from turngate_protocol.base import Json
 
@@ -13,41 +11,20 @@ from turngate_protocol.base import Json
 _PIECEWISE = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
-class ChatDecoder:
+class ChatDecoder(Decoder):
+    api = "Chat Completions"
+
     def __init__(self) -> None:
-        self.complete = self.done = False
-        self._calls = CallAssembler()
-        self._reasoning: list[str] = []
-        self._text: list[str] = []
+        super().__init__()
         self._reason: str | None = None
-        self._usage: Usage | None = None
         self._replay: Json = {}
         self._details: list[list[Json]] = []  # each as its pieces
 
-    def feed(self, events: list[bytes]) -> list[Chunk]:
-        """The events of one read become at most one chunk of each kind, and one for each call."""
-        if self.done or not events:
-            return []
-        try:
-            self._read(events)
-            chunks: list[Chunk] = []
-            if self._reasoning:
-                chunks.append(ReasoningDelta(text="".join(self._reasoning)))
-            if self._text:
-                chunks.append(TextDelta(text="".join(self._text)))
-            self._reasoning, self._text = [], []
-            return [*chunks, *self._calls.take()]
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            message = "The model's server sent an event that is not in Chat Completions format."
-            raise failed("fatal", message) from error
-
-    def finish(self) -> Finish:
-        if not self.complete:
-            raise failed("transient", "The model's stream ended before its reply was complete.")
+    def _finish(self) -> Finish:
         if self._reason in ("error", "insufficient_system_resource"):
             raise failed("transient", f"The model's server gave up in mid-reply ({self._reason}).")
         if self._reason == "content_filter":
-            raise failed("fatal", "The provider's content filter stopped the reply.")
+            raise failed("fatal", FILTERED)
         if self._details:
             self._replay["details"] = [_join_detail(pieces) for pieces in self._details]
         if any(extras := [call.extra for call in self._calls.calls]):
@@ -55,36 +32,26 @@ class ChatDecoder:
         reason: Any = "max-tokens" if self._reason in ("length", "max_tokens") else "stop"
         return Finish(reason=reason, usage=self._usage, replay=self._replay or None)
 
-    def _read(self, events: list[bytes]) -> None:
-        for data in events:
-            try:
-                event = orjson.loads(data)
-            except ValueError:
-                if data.strip() == b"[DONE]":
-                    self.complete = self.done = True
-                    return
-                if data.lstrip().startswith(b"{") and not self.complete:
-                    raise failed("transient", "The model's stream held a broken event.") from None
-                continue  # a keep-alive
-            if type(event) is not dict:
-                continue
-            if event.get("error") or event.get("object") == "error":
-                raise Refusal(event)
-            if usage := event.get("usage"):
-                self._usage = _usage(usage)
-            if choices := event.get("choices"):
-                choice = choices[0]
-                if delta := choice.get("delta"):
-                    if text := delta.get("content"):
-                        self._text.append(text)
-                    if not text or len(delta) > 1:
-                        self._read_rest(delta)
-                if reason := choice.get("finish_reason"):
-                    if choice.get("error"):
-                        raise Refusal(choice)
-                    if self._reason in (None, "stop", "tool_calls"):  # a bad end is never revoked
-                        self._reason = reason
-                    self.complete = True
+    def _read_marker(self, data: bytes) -> None:
+        if data == b"[DONE]":
+            self.complete = self.done = True
+
+    def _read(self, event: Json) -> None:
+        if usage := event.get("usage"):
+            self._usage = _usage(usage)
+        if choices := event.get("choices"):
+            choice = choices[0]
+            if delta := choice.get("delta"):
+                if text := delta.get("content"):
+                    self._text.append(text)
+                if not text or len(delta) > 1:
+                    self._read_rest(delta)
+            if reason := choice.get("finish_reason"):
+                if choice.get("error"):
+                    raise Refusal(choice)
+                if self._reason in (None, "stop", "tool_calls"):  # a bad end is never revoked
+                    self._reason = reason
+                self.complete = True
 
     def _read_rest(self, delta: Json) -> None:
         if refusal := delta.get("refusal"):

@@ -1,12 +1,29 @@
 """What the request encoders of all model APIs share."""
 
+import hashlib
+import re
 from collections.abc import Callable, Hashable
 
 import orjson
 
-from turngate.api import Block, Message, ModelRequest, TextBlock, ToolSpec, current_session
+from turngate.api import (
+    Block,
+    ImageBlock,
+    Message,
+    ModelRequest,
+    TextBlock,
+    ToolSpec,
+    current_session,
+)
 from turngate_protocol.base import Json
 from turngate_protocol.content import FileBlock
+
+_PLAIN_ID = re.compile("[a-zA-Z0-9_-]{1,64}")
+
+
+def source_of(request: ModelRequest) -> str:
+    """The `source` of the messages that this request's model wrote."""
+    return f"{request.provider}/{request.model}"
 
 
 def words(block: Block) -> str:
@@ -15,6 +32,36 @@ def words(block: Block) -> str:
         lines = f", lines {block.start_line or 1}-{block.end_line or 'end'}"
         return f"[File: {block.path}{lines if block.start_line or block.end_line else ''}]"
     return block.text if isinstance(block, TextBlock) else ""
+
+
+def all_words(blocks: list[Block]) -> str:
+    return "\n".join(filter(None, map(words, blocks)))
+
+
+def parts(blocks: list[Block], text_type: str, image: Callable[[ImageBlock], Json]) -> list[Json]:
+    return [
+        image(block) if isinstance(block, ImageBlock) else {"type": text_type, "text": words(block)}
+        for block in blocks
+        if isinstance(block, ImageBlock) or words(block).strip()
+    ]
+
+
+def text_or_parts(
+    blocks: list[Block], text_type: str, image: Callable[[ImageBlock], Json]
+) -> str | list[Json]:
+    """Plain text where that will do, as it is the one form that every server takes."""
+    return parts(blocks, text_type, image) if ImageBlock in map(type, blocks) else all_words(blocks)
+
+
+def data_url(image: ImageBlock) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
+
+
+def plain_id(call_id: str | None) -> str:
+    """Another server may have made the id, in a form that this one refuses."""
+    if call_id and _PLAIN_ID.fullmatch(call_id):
+        return call_id
+    return "call_" + hashlib.sha256(str(call_id).encode()).hexdigest()[:24]
 
 
 def members(value: Json | list[Json]) -> bytes:

@@ -15,10 +15,15 @@ Kind = Literal["transient", "overflow", "fatal"]
 _OVERFLOW = re.compile(
     "context_length_exceeded|exceed_context_size_error|exceeds the context window"
     "|exceeds the available context size|maximum context length|prompt is too long"
-    "|input token count.{0,80}exceeds the maximum"
+    "|input token count.{0,80}exceeds the maximum|exceed context limit|request_too_large"
 )
-_NO_CREDIT = re.compile("insufficient_quota|credit_balance_exhausted|spend_limit_")
-_BAD_REQUEST = re.compile("invalid_request|invalid_prompt|authentication_error|permission_error")
+_NO_CREDIT = re.compile("insufficient_quota|credit.balance|spend_limit_|billing_error")
+_BAD_REQUEST = re.compile(
+    r"invalid_(request|prompt)|(authentication|permission|not_found)_error"
+    r"|^\w*(image|policy|residency)"  # in the code, which comes first
+)
+_WAIT_IN_WORDS = re.compile(r"try again in (\d{1,9}(?:\.\d+)?) ?(ms|s)")
+TOO_LONG = "The conversation does not fit the model's context window."
 
 
 class Refusal(Exception):
@@ -59,7 +64,7 @@ def classify(refusal: Refusal, provider: Provider) -> Failure:
         kind=kind,
         message=" ".join(filter(None, sentences)),
         status=status,
-        retry_after_ms=retry_after_ms(refusal.headers),
+        retry_after_ms=retry_after_ms(refusal.headers) or _wait_in_words(clues),
     )
 
 
@@ -73,7 +78,7 @@ def _unwrap(body: Any) -> dict[str, Any]:
 
 def _judge(status: int | None, clues: str, provider: Provider) -> tuple[Kind, str]:
     if _OVERFLOW.search(clues):
-        return "overflow", "The conversation does not fit the model's context window."
+        return "overflow", TOO_LONG
     if status == 402 or _NO_CREDIT.search(clues):
         return "fatal", "Check the account's credit and spending limit."
     if status is None:  # in mid-stream, so the request itself was accepted
@@ -100,6 +105,12 @@ def retry_after_ms(headers: Mapping[str, str]) -> int | None:
         if 0 < wait < math.inf:
             return math.ceil(min(wait, 1e12))  # decades, but still a date
     return None
+
+
+def _wait_in_words(clues: str) -> int | None:
+    """An error in mid-stream has no headers."""
+    found = _WAIT_IN_WORDS.search(clues)
+    return math.ceil(float(found[1]) * (1 if found[2] == "ms" else 1000)) if found else None
 
 
 def _seconds_until(date: str) -> float:

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import importlib
 from collections.abc import AsyncGenerator, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from turngate.api import (
@@ -15,12 +16,12 @@ from turngate.api import (
     Context,
     Endpoint,
     Failure,
-    Finish,
     ModelError,
     Service,
     redact,
 )
 from turngate_plugins.providers import network
+from turngate_plugins.providers.decoding import Decoder
 from turngate_plugins.providers.failures import Refusal, classify, failed, parse_body
 from turngate_plugins.providers.sse import EventSplitter
 
@@ -31,17 +32,6 @@ CONNECT_SECONDS = 10
 LINGER_SECONDS = 0.25  # for the end of a body whose last event has come
 MAX_ERROR_BYTES = 64 * 1024
 MAX_MESSAGE_LENGTH = 1000
-
-
-class Decoder(Protocol):
-    """Turns one API's events into chunks. Its methods may raise `Refusal` or `ModelError`."""
-
-    complete: bool  # the reply is whole, though its usage may still follow
-    done: bool  # nothing more will come
-
-    def feed(self, events: list[bytes]) -> list[Chunk]: ...
-
-    def finish(self) -> Finish: ...
 
 
 class Transport:
@@ -67,16 +57,21 @@ class Transport:
         decoder: Decoder,
     ) -> AsyncGenerator[Chunk, None]:
         client = self._client or await self._open()
-        route = self._routes.get((endpoint.base_url, path)) or await self._route(endpoint, path)
+        known = self._routes.get((endpoint.base_url, path))
+        route = known or await self._route(endpoint, path)
         import aiohttp
 
+        # A redirect could carry the key, or the user's code, to another server.
+        send = partial(client.post, **route, headers=headers, data=body, allow_redirects=False)
         splitter = EventSplitter()
         try:
             async with asyncio.timeout(endpoint.idle_timeout):
-                # A redirect could carry the key, or the user's code, to another server.
-                response = await client.post(
-                    **route, headers=headers, data=body, allow_redirects=False
-                )
+                try:
+                    response = await send()
+                except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError):
+                    if not known:
+                        raise
+                    response = await send()  # llama-server closes kept connections unannounced
             async with response:
                 if response.status != 200:
                     raise await _refusal(response)
@@ -137,6 +132,19 @@ def shared_transport(ctx: Context) -> Transport:
     if ctx.find(_TRANSPORT) is None:
         ctx.provide(_TRANSPORT, Transport(ctx))
     return ctx.get(_TRANSPORT)
+
+
+def bearer(endpoint: Endpoint) -> dict[str, str]:
+    return {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+
+
+def post(
+    ctx: Context, provider: str, path: str, body: bytes, decoder: Decoder
+) -> AsyncGenerator[Chunk, None]:
+    """A request that needs no header but its key."""
+    transport = shared_transport(ctx)
+    endpoint = transport.endpoint(provider)
+    return transport.stream(endpoint, path, bearer(endpoint), body, decoder)
 
 
 async def _refusal(response: "aiohttp.ClientResponse") -> Refusal:

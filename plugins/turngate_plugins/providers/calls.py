@@ -1,4 +1,4 @@
-"""Works out which call each fragment of a Chat Completions stream belongs to.
+"""Works out which call each fragment of a stream belongs to. Fragments are Chat Completions'.
 
 Servers leave out, repeat and reuse both `index` and `id`, so neither is trusted alone.
 """
