@@ -1,7 +1,9 @@
 """All that a plugin needs. The bundled plugins import nothing else of the daemon."""
 
 from turngate.agent.limits import LIMITS, Limits
-from turngate.agent.prompt import PROMPT, Section
+from turngate.agent.prompt import ATTACHERS, PROMPT, Section
+from turngate.agent.services import COMPACTOR, OUTPUT_READER, REQUEST_STARTING, NextRequest
+from turngate.agent.subagents import run_subagent
 from turngate.kernel.context import Context, Service, Slot
 from turngate.kernel.failures import HandlerError, HookFailure
 from turngate.kernel.launch import SETUP, Setup
@@ -23,12 +25,14 @@ from turngate.sessions.turn import (
 )
 from turngate.tools.approvals import APPROVE
 from turngate.tools.files import FILES, Files
-from turngate.tools.invocation import Invocation, current_invocation
+from turngate.tools.invocation import CALL_FINISHING, Invocation, current_invocation
+from turngate.tools.people import ask_question
 from turngate.tools.policy import POLICY, Policy
 from turngate.tools.tool import TOOLS, FileChange, Plan, Tool, ToolError, schema_checker
 from turngate_protocol.content import (
     Block,
     Chunk,
+    FileBlock,
     FileDiff,
     Finish,
     ImageBlock,
@@ -43,7 +47,7 @@ from turngate_protocol.content import (
     text_of,
 )
 from turngate_protocol.errors import ConfigurationError
-from turngate_protocol.events import Event, EventData, Notice
+from turngate_protocol.events import Event, EventData, Notice, Todos
 from turngate_protocol.hooks import (
     EXECUTE,
     GUARD,

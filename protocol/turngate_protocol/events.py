@@ -2,6 +2,8 @@
 
 from typing import ClassVar, Literal
 
+from pydantic import Field
+
 from turngate_protocol.base import JsonObject, Wire
 from turngate_protocol.content import Blocks, Chunk, ToolSpec, Usage
 
@@ -169,6 +171,27 @@ class Notice(EventData):
 
     event_type = "session/notice"
     message: str
+
+
+class Todo(Wire):
+    content: str = Field(min_length=1, max_length=1000)
+    status: Literal["pending", "in_progress", "completed"]
+
+
+class Todos(EventData):
+    """The model's whole to-do list, in place of the last."""
+
+    event_type = "session/todos"
+    todos: list[Todo] = Field(max_length=100)
+
+
+class SubagentStart(EventData):
+    """The call runs a subagent, whose events are in the session `sessionId`."""
+
+    event_type = "subagent/start"
+    call_id: str
+    session_id: str
+    description: str
 
 
 class Compacted(EventData):

@@ -34,7 +34,7 @@ class ClientCapability(Wire):
     """What a client puts in `capabilities.experimental.turngate`."""
 
     approvals: bool = False
-    questions: bool = False
+    questions: bool | None = None  # as `approvals`, unless it is given
     cover_workspace: bool = False
 
 
@@ -170,6 +170,18 @@ class RewindResult(Wire):
     left_out: list[LeftOut]
 
 
+class Compact(SessionRef):
+    """`instructions` say what the summary should keep."""
+
+    instructions: str | None = Field(default=None, max_length=10_000)
+
+
+class CompactResult(Wire):
+    """`compacted` is false if nothing was said since the last summary."""
+
+    compacted: bool
+
+
 class UpdateSession(SessionRef):
     title: str | None = None
     model: str | None = None
@@ -292,7 +304,10 @@ class ModelRow(Wire):
 
 
 class ModelList(Wire):
+    """`keyVariables` names the variables to keep from any command that a client runs."""
+
     models: list[ModelRow]
+    key_variables: list[str]
 
 
 class PluginRow(Wire):
@@ -341,6 +356,17 @@ class Approval(Wire):
     arguments: JsonObject | None = None
     new_text: str | None = None
     message: str | None = None
+
+
+class QuestionRequest(Keyed, SessionRef):
+    question: str
+    options: list[str]
+
+
+class QuestionReply(Wire):
+    """Any text, not only an option. With no `answer`, the user dismissed the question."""
+
+    answer: str | None = None
 
 
 class Withdrawal(Keyed):

@@ -92,7 +92,7 @@ class Client:
     async def _initialize(self, name: str, approve: Approver | None) -> None:
         if approve:
             self._connection.serve(methods.APPROVAL_REQUEST, lambda asked: _ask(approve, asked))
-        capability = m.ClientCapability(approvals=approve is not None)
+        capability = m.ClientCapability(approvals=approve is not None, questions=False)
         params = m.InitializeParams(
             capabilities={"experimental": {"turngate": capability.to_wire()}},
             client_info=m.ClientInfo(name=name),

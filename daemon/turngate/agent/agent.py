@@ -210,4 +210,6 @@ def _reason_for(error: BaseException, turn: Turn) -> Reason:
         message = f"{type(error).__name__}: {error}"
     message = message.encode(errors="replace").decode()  # a file's name may not be UTF-8
     lost = any(failure.outcome == "lost" for failure in failures)
-    return Reason(kind="blocked" if lost else "error", message=redact(turn.tree.ctx, message))
+    reason = Reason(kind="blocked" if lost else "error", message=redact(turn.tree.ctx, message))
+    turn.ending = reason if lost else turn.ending
+    return reason

@@ -1,11 +1,13 @@
 """A turn: steps, until the model has nothing to call and no handler objects."""
 
 from turngate.agent.limits import LIMITS, Limits
-from turngate.agent.prompt import Header
+from turngate.agent.prompt import ATTACHERS, Header
 from turngate.agent.request import request_reply
+from turngate.agent.services import OUTPUT_READER
 from turngate.kernel.dispatch import Verdict
 from turngate.sessions.turn import TURN_REVIEW, TURN_STARTING, Turn
 from turngate.tools.batch import run_calls
+from turngate_protocol.content import Message
 from turngate_protocol.events import Reason, StepEnd, StepStart, UserMessage
 from turngate_protocol.hooks import PRE_STEP, TURN_STOPPING
 from turngate_protocol.payloads import Continue, Enter, Fail, PreStep, Reject, Stop, TurnStopping
@@ -13,12 +15,17 @@ from turngate_protocol.payloads import Continue, Enter, Fail, PreStep, Reject, S
 
 async def run_turn(turn: Turn) -> Reason:
     limits = turn.session.find(LIMITS) or Limits()
+    reader = None if turn.output_schema is None else turn.session.get(OUTPUT_READER)
+    if reader:
+        reader.announce(turn)
     await turn.session.hooks.parallel(TURN_STARTING, turn)
     header = Header(turn)
 
     while turn.step < limits.max_steps:
         if ending := await _step(turn, header):
             return ending
+        if reader and not turn.wants_step and (problem := reader.read(turn)):
+            return Reason(kind="error", message=problem)
         if turn.wants_step:
             continue
 
@@ -54,7 +61,7 @@ async def _step(turn: Turn, header: Header) -> Reason | None:
             await run_calls(turn, calls, header.tools)
             turn.wants_step = True
         turn.check_cancelled()
-        return None
+        return turn.ending
     finally:
         turn.log(StepEnd())
 
@@ -64,15 +71,26 @@ async def _admit_input(turn: Turn) -> Enter | Reject:
         return Enter(payload.messages)
 
     await turn.session.publish_before(PRE_STEP)
-    payload = PreStep(turn=turn.number, step=turn.step + 1, messages=turn.inbox)
-    turn.inbox, turn.wants_step = [], False
+    taken, turn.inbox, turn.wants_step = turn.inbox, [], False
     try:
+        messages = await _with_attachments(turn, taken)
+        payload = PreStep(turn=turn.number, step=turn.step + 1, messages=messages)
         verdict, _ = await turn.session.hooks.waterfall(PRE_STEP, payload, enter)
         turn.check_cancelled()
     except BaseException:
-        turn.inbox[:0] = payload.messages  # nobody has ruled on them
+        turn.inbox[:0] = taken  # nobody has ruled on them
         raise
     return verdict.answer
+
+
+async def _with_attachments(turn: Turn, taken: list[Message]) -> list[Message]:
+    messages = []
+    for message in taken:
+        messages.append(message)
+        for attach in turn.session.hooks.items(ATTACHERS):
+            if attachment := await attach(turn.session, message):
+                messages.append(attachment)
+    return messages
 
 
 async def _ask_to_stop(turn: Turn) -> Verdict[Continue | Fail | Stop] | None:

@@ -1,14 +1,14 @@
 """The request header: a frozen system prompt, and the turn's tools."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from turngate.kernel.context import Slot
 from turngate.sessions.session import Session
 from turngate.sessions.turn import Turn
 from turngate.tools.tool import TOOLS, Tool
-from turngate_protocol.content import text
+from turngate_protocol.content import Message, text
 from turngate_protocol.events import RequestHeader, UserMessage
 
 
@@ -21,6 +21,8 @@ class Section:
 
 
 PROMPT = Slot[Section]("prompt")
+# Each sees every new message before `agent/pre-step` does, and may give one to follow it.
+ATTACHERS = Slot[Callable[[Session, Message], Awaitable[Message | None]]]("attachers")
 
 
 class Header:

@@ -1,17 +1,32 @@
 # The rows that every profile starts from. They mount, and their listeners run, in this order.
 - insert:
     - {id: model, name: turngate_plugins.providers.model}
+    - {id: provider-anthropic, name: turngate_plugins.providers.anthropic}
+    - {id: provider-openai, name: turngate_plugins.providers.openai}
     - {id: provider-chat, name: turngate_plugins.providers.chat}
     - {id: provider-mock, name: turngate_plugins.providers.mock}
     - {id: retry, name: turngate_plugins.providers.retry}
     - {id: limits, name: turngate_plugins.policy.limits}
     - {id: permissions, name: turngate_plugins.policy.permissions}
+    - {id: sandbox, name: turngate_plugins.policy.sandbox}
     - {id: command-hooks, name: turngate_plugins.bridges.command_hooks}
     - {id: files, name: turngate_plugins.tools.files}
     - {id: tool-read, name: turngate_plugins.tools.read}
     - {id: tool-edit, name: turngate_plugins.tools.edit}
     - {id: tool-search, name: turngate_plugins.tools.search}
     - {id: tool-bash, name: turngate_plugins.tools.bash}
+    - {id: tool-background, name: turngate_plugins.tools.background}
+    - {id: tool-todo, name: turngate_plugins.tools.todo}
+    - {id: tool-ask-user, name: turngate_plugins.tools.ask_user}
+    - {id: tool-subagent, name: turngate_plugins.tools.subagent}
+    - {id: mcp, name: turngate_plugins.bridges.mcp.plugin}
     - {id: checkpoints, name: turngate_plugins.checkpoints.plugin}
     - {id: system-prompt, name: turngate_plugins.context.system_prompt}
+    - {id: instructions, name: turngate_plugins.context.instructions}
+    - {id: skills, name: turngate_plugins.context.skills}
+    - {id: file-references, name: turngate_plugins.context.references}
+    - {id: compaction, name: turngate_plugins.context.compaction}
+    - {id: repeats, name: turngate_plugins.context.repeats} # before large-output, whose notes all differ
+    - {id: large-output, name: turngate_plugins.context.large_output}
+    - {id: structured-output, name: turngate_plugins.context.structured_output}
     - {id: session-title, name: turngate_plugins.context.title}

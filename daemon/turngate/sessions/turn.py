@@ -9,7 +9,7 @@ from turngate.kernel.tree import Tree
 from turngate.sessions.session import Session, current_session
 from turngate_protocol.base import Json
 from turngate_protocol.content import Block, Message, Usage
-from turngate_protocol.events import EventData
+from turngate_protocol.events import EventData, Reason
 from turngate_protocol.hooks import Emit, Parallel
 from turngate_protocol.messages import DeniedCall, TurnResult
 
@@ -26,6 +26,7 @@ class Turn:
     wants_step: bool = False  # the inbox holds input that must get a step
     continuations: int = 0
     cancelled: bool = False
+    ending: Reason | None = None  # a gate was lost, here or in a subagent: no step may follow
     text: str = ""
     output: Any = None
     usage: Usage = field(default_factory=Usage)

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
+import uuid
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from turngate.kernel.context import Entry, Slot
 from turngate.kernel.dispatch import Verdict
 from turngate.sessions.session import Session
-from turngate_protocol.messages import Approval, ApprovalRequest
+from turngate_protocol.messages import Approval, ApprovalRequest, QuestionReply, QuestionRequest
 
 Q = TypeVar("Q")
 A = TypeVar("A")
@@ -17,6 +18,22 @@ Responder = Callable[[Q], Coroutine[Any, Any, A | None]]  # None abstains
 UNATTENDED_WAIT_SECONDS = 3600
 
 APPROVERS = Slot[Responder[ApprovalRequest, Approval]]("approvers")
+ANSWERERS = Slot[Responder[QuestionRequest, QuestionReply]]("answerers")
+
+
+async def ask_question(session: Session, question: str, options: list[str]) -> QuestionReply | None:
+    """None if nobody is there to answer."""
+    request = QuestionRequest(
+        key=uuid.uuid4().hex, session_id=session.id, question=question, options=options
+    )
+    # An approver who is there, but takes no questions, is not someone to wait for.
+    told_to_wait = session.top.listing.choices.unattended == "wait"
+    may_wait = told_to_wait or all(
+        any(answerer.context is approver.context for answerer in session.hooks.entries(ANSWERERS))
+        for approver in session.hooks.entries(APPROVERS)
+    )
+    verdict = await ask_people(session, ANSWERERS, request, may_wait)
+    return verdict.answer if verdict else None
 
 
 async def ask_people(

@@ -9,7 +9,7 @@ from pygls.uris import to_fs_path
 import turngate
 from turngate.server.connection import Connection
 from turngate.server.routes import NOTIFICATIONS, REQUESTS, handles, handles_json, invalid_params
-from turngate.tools.people import APPROVERS
+from turngate.tools.people import ANSWERERS, APPROVERS
 from turngate_protocol import methods
 from turngate_protocol.base import explain
 from turngate_protocol.errors import Code, TurngateError
@@ -39,6 +39,8 @@ async def initialize(client: Connection, params: InitializeParams) -> Initialize
         client.covered_folders = _folders([each.uri for each in params.workspace_folders or ()])
     if capability.approvals:
         client.ctx.add(APPROVERS, client.responder(methods.APPROVAL_REQUEST))
+    if capability.approvals if capability.questions is None else capability.questions:
+        client.ctx.add(ANSWERERS, client.responder(methods.QUESTION_REQUEST))
     client.daemon.coverage_grew()
     return InitializeResult(
         capabilities={
