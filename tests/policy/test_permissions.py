@@ -7,6 +7,7 @@ from harness import call
 
 RUNS, ASKS, DENIED = "runs", "asks", "denied"
 PRESETS = ["read-only", "ask", "workspace-write", "full-access"]
+NO_SANDBOX = [{"id": "sandbox", "disabled": True}]
 TOOLS = """
     def apply(ctx):
         async def run(_):
@@ -75,7 +76,7 @@ def put(folder, *names):
 
 def test_the_presets_table(serve, outcome, workspace, tmp_path):
     put(tmp_path, "workspace/a", "outside")
-    client = serve(preset=None, plugin=TOOLS)
+    client = serve(preset=None, plugin=TOOLS, patch=NO_SANDBOX)
     table = [
         (lambda: read("a"), [RUNS, RUNS, RUNS, RUNS]),
         (lambda: read("../outside"), [ASKS, ASKS, ASKS, RUNS]),
@@ -93,7 +94,10 @@ def test_the_presets_table(serve, outcome, workspace, tmp_path):
 
 
 def test_rules_hooks_and_presets_together(serve, outcome, workspace):
-    client = serve(rules={rule: [f"bash(touch {rule}*)"] for rule in ("deny", "ask", "allow")})
+    client = serve(
+        patch=NO_SANDBOX,
+        rules={rule: [f"bash(touch {rule}*)"] for rule in ("deny", "ask", "allow")},
+    )
     answer = {}
     client.hook("tools/pre-execute", lambda _: answer)
     for preset in PRESETS:
@@ -102,13 +106,13 @@ def test_rules_hooks_and_presets_together(serve, outcome, workspace):
         for rule, hook in itertools.product(rules, hooks):
             answer = {"kind": hook, "reason": "No."}
             said = {rule, hook}
-            free = "allow" in said or preset == "full-access"
+            free = ("allow" in said and preset != "read-only") or preset == "full-access"
             expected = DENIED if "deny" in said else RUNS if free and "ask" not in said else ASKS
             marker = f"{rule}-{hook}-{preset}"
             assert outcome(client, bash(f"touch {marker}")) == expected, marker
             assert (workspace / marker).exists() == (expected == RUNS)
             if expected == ASKS:
-                assert (offered(client) is None) == ("ask" in said)
+                assert (offered(client) is None) == ("ask" in said or preset == "read-only")
 
 
 def test_a_rewritten_or_amended_call_is_still_denied(serve, outcome, model, workspace):
@@ -279,6 +283,23 @@ def test_the_offered_rule_is_narrow_and_stops_the_question(serve, outcome, model
     assert [request.get("rule") for request in client.params("approval/request")[-8:]] == [None] * 8
     client.new_session()
     assert outcome(client, bash("git status")) == ASKS
+
+
+def test_a_cd_into_the_workspace_needs_no_rule(serve, check, outcome, workspace):
+    put(workspace, "sub/a")
+    (workspace / "out").symlink_to("..")
+    client = serve(preset="ask", rules={"allow": ["bash(ls *)", "bash(git *)", "bash(rm a)"]})
+    assert outcome(client, bash("cd sub && pytest")) == ASKS
+    assert offered(client) == "bash(pytest *)"
+    check(
+        client,
+        bash,
+        runs=["cd sub && ls", f"cd {workspace}/sub; ls -l"],
+        asks=[
+            *[f"cd {folder} && ls" for folder in ("..", "out", "/", "~", "-", "$HOME", "o*", "")],
+            *["cd sub && git status", "cd sub && rm a", "cd sub && cd .. && ls"],
+        ],
+    )
 
 
 def test_daemons_share_what_a_workspace_remembers(serve, outcome, model, workspace, home, tmp_path):

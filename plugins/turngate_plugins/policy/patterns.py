@@ -85,14 +85,19 @@ class PathPattern:
             raise ValueError("`..` cannot follow a wildcard")
         self._fixed, self._rest, self._parts = parts[:fixed], parts[fixed:], parts
 
-    def bind(self, workspace: Path, user: Path, restricts: bool) -> Callable[[Path], bool]:
-        """A test for absolute paths. A restriction also follows the links that it names."""
+    def bases(self, workspace: Path, user: Path, restricts: bool) -> set[str]:
+        """Where it leads before a wildcard. A restriction also follows the links that it names."""
         starts = {"": [workspace], "~": [user], "/": [Path("/")]}[self._start]
         if restricts and self._start == "/" and self._parts:
             starts.append(workspace)  # what a leading slash means in `.gitignore`
         bases = {os.path.normpath(start.joinpath(*self._fixed)) for start in starts}
         if restricts:
             bases |= {os.path.realpath(base) for base in bases}
+        return bases
+
+    def bind(self, workspace: Path, user: Path, restricts: bool) -> Callable[[Path], bool]:
+        """A test for absolute paths."""
+        bases = self.bases(workspace, user, restricts)
         case = _PATH_CASE if restricts else re.NOFLAG
         globs = [_segments([*map(glob.escape, Path(b).parts), *self._rest], case) for b in bases]
         name = re.compile(fnmatch.translate(self._parts[0]), case) if self._anywhere else None

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import field_validator
 
@@ -32,8 +32,12 @@ from turngate_plugins.policy.programs import Words, safe_prefix
 from turngate_plugins.policy.protected import Protected
 from turngate_plugins.policy.remembered import Remembered
 from turngate_plugins.policy.rules import Rule, parse_rule
+from turngate_plugins.policy.sandbox import CONFINED_PRESETS, SANDBOX
 from turngate_plugins.policy.shell import analyse
 from turngate_plugins.policy.words import is_literal
+
+if TYPE_CHECKING:
+    from turngate_plugins.policy.survey import Restrictions
 
 MAX_PATH = 4096
 MAX_PROPOSED_RULE = 500
@@ -102,13 +106,17 @@ class Permissions:
         for rule in self._ask:
             if self._catches(rule, invocation, effects):
                 return Ask(f"The rule {rule.text} asks about this call.")
+        session = invocation.session
+        effects = [e for e in effects if not (e[0] == "read" and _is_own_output(session, e[1]))]
         reason = self._doubt(plan.command) or self._protection(effects, preset)
+        if preset == "read-only" and plan.command is not None and not plan.sandboxed:
+            reason = reason or "Under read-only, only a person can allow an unconfined command."
         return Ask(reason) if reason else None
 
     def _catches(self, rule: Rule, invocation: Invocation, effects: list[Effect]) -> bool:
         targets = [target for kind, target in effects if kind == rule.kind]
         if not targets:
-            return rule.names(invocation.call.name)
+            return rule.names(invocation.call.name) or _names_exactly(rule, invocation)
         if rule.command:
             return any(map(rule.command.catches, analyse(str(targets[0])).commands))
         test = self._path_test(rule, invocation.session, restricts=True)
@@ -139,14 +147,18 @@ class Permissions:
     def default(self, invocation: Invocation) -> Allow | Ask:
         if effects := self._unsettled(invocation):
             preset = self.preset(invocation.session)
-            return Ask(f"The {preset} preset asks before {_QUESTIONS[effects[0][0]]}.")
+            kind, sandbox = effects[0][0], invocation.session.find(SANDBOX)
+            reason = f"The {preset} preset asks before {_QUESTIONS[kind]}."
+            if kind == "bash" and preset in CONFINED_PRESETS and sandbox and sandbox.problem:
+                reason += f" There is no sandbox: {sandbox.problem}."
+            return Ask(reason)
         return Allow()
 
     def _unsettled(self, invocation: Invocation, *extra: Rule) -> list[Effect]:
         """The effects that neither the preset nor an allow rule lets through."""
         effects = list(_preset_questions(invocation, self.preset(invocation.session)))
         rules = [*self._allow_rules(invocation), *extra] if effects else []
-        if any(rule.names(invocation.call.name) for rule in rules):
+        if any(_names_exactly(rule, invocation) for rule in rules):
             return []
         return [each for each in effects if not self._allows(rules, invocation.session, each)]
 
@@ -162,7 +174,7 @@ class Permissions:
             return any(self._path_test(rule, session, restricts=False)(target) for rule in rules)
         if not rules or not all(rule.command for rule in rules):
             return bool(rules)
-        return analyse(target).is_plain and not _unmatched(rules, target)
+        return analyse(target).is_plain and not self._unmatched(rules, session, target)
 
     def _path_test(self, rule: Rule, session: Session, restricts: bool) -> Callable[[Path], bool]:
         if rule.path is None:
@@ -193,7 +205,10 @@ class Permissions:
             return target if exact else None
         if not analyse(target).is_plain:
             return None
-        words = _unmatched(self._allow_rules(invocation), target)[0]
+        rules = self._allow_rules(invocation)
+        if not (unmatched := self._unmatched(rules, invocation.session, target)):
+            return None
+        words = unmatched[0]
         if prefix := safe_prefix(words):
             return f"bash({shlex.join(prefix)} *)"
         exact_command = is_literal(text := shlex.join(words)) and not re.search(
@@ -208,14 +223,59 @@ class Permissions:
         rules = [rule for rule in (*self._deny, *self._ask) if rule.kind == "read"]
         tests = [self._path_test(rule, session, restricts=True) for rule in rules]
         if self.preset(session) != "full-access":
-            tests.append(self._protected.is_secret)
+            tests.append(lambda p: self._protected.is_secret(p) and not _is_own_output(session, p))
         return lambda path: any(test(path) for test in tests)
 
+    def restrictions(self, session: Session) -> "Restrictions":
+        """The path rules and secrets, for the sandbox."""
+        from turngate_plugins.policy.survey import Restrictions
 
-def _unmatched(rules: list[Rule], command: str) -> list[Words]:
-    patterns = [rule.command for rule in rules if rule.command]
+        rules = (*self._deny, *self._ask)
+        edits = [self._path_test(r, session, restricts=True) for r in rules if r.kind == "edit"]
+        places = [
+            Path(base)
+            for rule in rules
+            if rule.path
+            for base in rule.path.bases(session.workspace, self._user_folder, restricts=True)
+        ]
+        return Restrictions(
+            self.hidden_files(session), lambda path: any(test(path) for test in edits), (*places,)
+        )
+
+    def _unmatched(self, rules: list[Rule], session: Session, command: str) -> list[Words]:
+        patterns = [rule.command for rule in rules if rule.command]
+        commands = analyse(command).commands
+        if "CDPATH" not in self._setup.launch.env and _begins_with_harmless_cd(command, session):
+            commands = commands[1:]
+        return [words for words in commands if not any(each.allows(words) for each in patterns)]
+
+
+def _names_exactly(rule: Rule, invocation: Invocation) -> bool:
+    """A wildcard goes by the real name: a renamed tool may look like another server's."""
+    shown, real = invocation.call.name, invocation.plan.identity
+    return rule.names(real) or rule.name == shown.lower() if real else rule.names(shown)
+
+
+def _is_own_output(session: Session, path: Path | str) -> bool:
+    """A large result of this session's, which the model was already allowed to get."""
+    return f"{path}/".startswith(f"{session.output_folder}/")
+
+
+def _begins_with_harmless_cd(command: str, session: Session) -> bool:
+    """`cd sub && pytest` does no more than `pytest sub`.
+
+    That does not hold for `rm a` or `./run`, nor for git, which obeys the folder's own settings.
+    """
     commands = analyse(command).commands
-    return [words for words in commands if not any(each.allows(words) for each in patterns)]
+    if not re.match(r"\s*cd ", command) or len(commands) < 2 or len(commands[0]) != 2:
+        return False
+    folder = commands[0][1]
+    return (
+        bool(re.fullmatch(r"[\w./][\w./@+ -]*", folder))
+        and ".." not in folder
+        and Path(os.path.realpath(session.workspace / folder)).is_relative_to(session.workspace)
+        and all(safe_prefix(words) and words[0] not in ("git", "cd") for words in commands[1:])
+    )
 
 
 def _preset_questions(invocation: Invocation, preset: Preset) -> Iterator[Effect]:
@@ -230,7 +290,9 @@ def _preset_questions(invocation: Invocation, preset: Preset) -> Iterator[Effect
     if changed and not (preset == "workspace-write" and changed.is_relative_to(workspace)):
         yield "edit", changed
     for path in plan.reads:
-        if path != changed and not path.is_relative_to(workspace):
+        if path != changed and not (
+            path.is_relative_to(workspace) or _is_own_output(invocation.session, path)
+        ):
             yield "read", path
 
 

@@ -36,6 +36,7 @@ async def run_process(
     on_errors: Sink | None = None,
     input: bytes | None = None,
     leftovers: Leftovers | None = None,
+    pass_fds: Sequence[int] = (),
 ) -> int:
     """Run a program in a process group of its own. Returns its exit code, or minus a signal.
 
@@ -51,6 +52,7 @@ async def run_process(
         stdin=subprocess.DEVNULL if input is None else subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE if on_errors else subprocess.STDOUT,
+        pass_fds=pass_fds,
         start_new_session=True,  # also keeps it from the user's terminal
     )
     watch = _Watch(child)
