@@ -56,6 +56,7 @@ class Plan:
     command: str | None = None
     sandboxed: bool = False
     harmless: bool = False
+    identity: str | None = None  # for rules: the real name of a tool that had to be renamed
 
     @property
     def has_unknown_effects(self) -> bool:

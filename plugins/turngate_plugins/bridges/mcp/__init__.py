@@ -1,0 +1,1 @@
+"""The tools of MCP servers. Only `connection` and what it imports load the SDK."""
