@@ -104,7 +104,7 @@ def test_skills_are_listed_and_loaded_on_demand(serve, model, workspace, home):
     put(workspace / ".claude/skills/d/SKILL.md", "\ufeff" + SKILL.replace("\n", "\r\n"))
     put(workspace / ".agents/skills/bad/SKILL.md", "No front matter.")
     put(home / "skills/deploy/SKILL.md", SKILL.replace("Ships", "Shadowed"))
-    put(home / "skills/mine/SKILL.md", "---\ndescription: Use when: ever\n---\nMy way.")
+    put(home / "skills/mine/SKILL.md", "---\ndescription:\xa0Use when: ever\n---\nMy way.")
     model.script(calls(*(("skill", {"name": name}) for name in ("deploy", "mine", "deplo", 3))))
     client.run()
     assert said_by(client, "prompt")[0].endswith("- deploy: Ships it.\n- mine: Use when: ever")

@@ -58,7 +58,7 @@ def parse(source: str, folder: str) -> Skill | str:
     if not found:
         return f"it needs front matter between `---` lines, under {MAX_FRONT_MATTER:,} characters"
     try:
-        fields = _fields(found[1])
+        fields = _fields(found[1].replace("\N{NO-BREAK SPACE}", " "))  # as pasted from a page
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         return f"its front matter is not valid YAML ({getattr(error, 'problem', error)})"
     fields = fields if isinstance(fields, dict) else {}
