@@ -6,8 +6,10 @@ import os
 import signal
 
 from turngate.cli.progress import Progress
-from turngate.llm.keys import USUAL_VARIABLES, mask
+from turngate.llm.keys import mask
 from turngate_client import TURN_STOPPING, Client, Continue, Session, TurnStopping
+from turngate_protocol.messages import MaybeSession
+from turngate_protocol.methods import MODEL_LIST
 
 _NO_DEADLINE_MS = 2**31 - 1  # a test suite takes as long as it takes
 _TAIL_BYTES = 16_000
@@ -17,7 +19,8 @@ def hold_until(command: str, client: Client, session: Session, progress: Progres
     @client.hook(TURN_STOPPING, id="--until", session_id=session.id, timeout_ms=_NO_DEADLINE_MS)
     async def gate(_: TurnStopping) -> Continue | None:
         progress.line(f"> until {command}")
-        status, output = await _run(command, session.info.cwd)
+        models = await client.request(MODEL_LIST, MaybeSession(session_id=session.id))
+        status, output = await _run(command, session.info.cwd, models.key_variables)
         progress.line(f"  failed with status {status}" if status else "  passed")
         if status == 0:
             return None
@@ -42,9 +45,9 @@ class _Tail(asyncio.Protocol):
         return note + self.kept.decode(errors="replace")
 
 
-async def _run(command: str, cwd: str) -> tuple[int, str]:
+async def _run(command: str, cwd: str, key_variables: list[str]) -> tuple[int, str]:
     # It runs code that the model wrote, so it gets no provider's key.
-    env = {name: value for name, value in os.environ.items() if name not in USUAL_VARIABLES}
+    env = {name: value for name, value in os.environ.items() if name not in key_variables}
     # Not asyncio's own pipe: `wait` would then wait for whatever is left in the background.
     read_end, write_end = os.pipe()
     pipe, tail = await asyncio.get_running_loop().connect_read_pipe(
@@ -69,4 +72,4 @@ async def _run(command: str, cwd: str) -> tuple[int, str]:
             await process.wait()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(tail.closed.wait(), 1)
-    return status, mask(tail.text(), os.environ, USUAL_VARIABLES)
+    return status, mask(tail.text(), os.environ, key_variables)

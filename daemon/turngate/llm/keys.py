@@ -14,19 +14,19 @@ USUAL_VARIABLES = {
 _MIN_KEY_LENGTH = 8  # a placeholder such as "ollama" or "none" is an ordinary word
 
 
-def _key_variables(ctx: Context) -> set[str]:
+def key_variables(ctx: Context) -> set[str]:
     providers = ctx.items(PROVIDERS)
     return USUAL_VARIABLES | {each.key_variable for each in providers if each.key_variable}
 
 
 def child_environment(ctx: Context) -> dict[str, str]:
     """The client's environment without its keys: what every child process gets."""
-    hidden = _key_variables(ctx)
+    hidden = key_variables(ctx)
     return {name: value for name, value in ctx.get(SETUP).launch.env.items() if name not in hidden}
 
 
 def redact(ctx: Context, text: str) -> str:
-    return mask(text, ctx.get(SETUP).launch.env, _key_variables(ctx))
+    return mask(text, ctx.get(SETUP).launch.env, key_variables(ctx))
 
 
 def mask(text: str, env: Mapping[str, str], variables: Iterable[str]) -> str:

@@ -70,7 +70,7 @@ def _show(file: BinaryIO, size: int, arguments: Arguments) -> tuple[bytes, Resul
     file.seek(0)
     start = file.read(8192)
     file.seek(0)
-    if media_type := _image_type(start):
+    if media_type := image_type(start):
         if size > MAX_IMAGE_BYTES:
             raise ToolError(f"the image has {size:,} bytes; the limit is {MAX_IMAGE_BYTES:,}.")
         data = base64.b64encode(file.read(size)).decode()
@@ -80,7 +80,7 @@ def _show(file: BinaryIO, size: int, arguments: Arguments) -> tuple[bytes, Resul
     return seen, _page(file, arguments.offset or 1, min(arguments.limit or MAX_LINES, MAX_LINES))
 
 
-def _image_type(start: bytes) -> MediaType | None:
+def image_type(start: bytes) -> MediaType | None:
     if start[:4] == b"RIFF" and start[8:12] == b"WEBP":
         return "image/webp"
     return next((kind for kind, marks in _SIGNATURES.items() if start.startswith(marks)), None)

@@ -9,6 +9,7 @@ from turngate.kernel.context import Entry
 from turngate.kernel.dispatch import Dispatcher
 from turngate.kernel.tree import Tree
 from turngate.kernel.trust import WorkspaceConfig
+from turngate.llm.keys import key_variables
 from turngate.llm.providers import MODELS
 from turngate.server.connection import Connection
 from turngate.server.handlers.sessions import find_listing
@@ -55,7 +56,9 @@ async def list_models(client: Connection, params: m.MaybeSession) -> m.ModelList
     async with _tree(client, params.session_id) as tree:
         tree.check()
         models = tree.ctx.find(MODELS)
-        return m.ModelList(models=models.rows() if models else [])
+        return m.ModelList(
+            models=models.rows() if models else [], key_variables=sorted(key_variables(tree.ctx))
+        )
 
 
 @handles(methods.HOOK_LIST)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import mcp_types as types
 
 from turngate.api import Block, ImageBlock, Result, TextBlock
-from turngate_plugins.tools.read import MAX_IMAGE_BYTES, _image_type
+from turngate_plugins.tools.read import MAX_IMAGE_BYTES, image_type
 
 
 def convert(result: types.CallToolResult, clean: Callable[[str], str]) -> Result:
@@ -45,6 +45,6 @@ def _image(encoded: str) -> ImageBlock | None:
         data = base64.b64decode(encoded)
     except ValueError:
         return None
-    if len(data) > MAX_IMAGE_BYTES or not (media_type := _image_type(data[:16])):
+    if len(data) > MAX_IMAGE_BYTES or not (media_type := image_type(data[:16])):
         return None
     return ImageBlock(media_type=media_type, data=base64.b64encode(data).decode())
