@@ -145,6 +145,7 @@ def test_a_change_during_the_approval_is_noticed(serve, model, workspace, meanwh
 def test_a_write_that_runs_out_of_room_loses_nothing(serve, use, workspace):
     # The limit on file size binds only while the tool runs, so the log can still grow.
     client = serve(
+        patch=[{"id": "checkpoints", "disabled": True}],
         plugin="""
         from resource import RLIMIT_FSIZE, getrlimit, setrlimit
 
