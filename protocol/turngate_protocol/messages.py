@@ -224,7 +224,7 @@ class TurnResult(TurnNumber):
 class RegisterHook(MaybeSession):
     id: str = Field(min_length=1)
     event: str
-    tools: list[str] | None = None
+    tools: list[str] | None = Field(default=None, min_length=1)  # none would make a dead gate
     prepend: bool = False
     timeout_ms: TimeoutMs = 60_000
     on_failure: Literal["block", "skip"] = "block"

@@ -89,7 +89,8 @@ def test_a_busy_store_holds_back_events_and_tools_but_not_the_loop(serve, model,
     with contextlib.closing(sqlite3.connect(home / "sessions.db", isolation_level=None)) as db:
         db.execute("BEGIN IMMEDIATE")
         turn = client.start_turn()
-        wait_until(lambda: model.requests)
-        assert client.call("plugin/list")["plugins"]
+        for _ in range(20):
+            assert client.call("plugin/list")["plugins"]
+        assert model.requests == []
         assert client.events() == [] and not (workspace / "M").exists()
     assert turn.result(30)["reason"]["kind"] == "completed" and (workspace / "M").exists()

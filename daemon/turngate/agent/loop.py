@@ -4,7 +4,7 @@ from turngate.agent.limits import LIMITS, Limits
 from turngate.agent.prompt import ATTACHERS, Header
 from turngate.agent.request import request_reply
 from turngate.agent.services import OUTPUT_READER
-from turngate.kernel.dispatch import Verdict
+from turngate.kernel.verdicts import Verdict
 from turngate.sessions.turn import TURN_REVIEW, TURN_STARTING, Turn
 from turngate.tools.batch import run_calls
 from turngate_protocol.content import Message

@@ -12,7 +12,7 @@ from turngate.sessions.turn import Turn
 from turngate_protocol.base import FrozenList
 from turngate_protocol.content import Chunk, Finish, ToolCallBlock
 from turngate_protocol.events import AssistantChunk, AssistantMessage, RequestRetry
-from turngate_protocol.hooks import REQUEST, REQUEST_ERROR, STREAM
+from turngate_protocol.hooks import REQUEST, REQUEST_ERROR
 from turngate_protocol.payloads import Fail, ModelRequest, RequestConfig, RequestError, Step
 
 MAX_ATTEMPTS = 20
@@ -26,7 +26,7 @@ async def request_reply(turn: Turn, header: Header) -> tuple[Finish, list[ToolCa
     while True:
         attempt += 1
         step = Step(turn=turn.number, step=turn.step)
-        await turn.session.publish_before(REQUEST, STREAM)
+        await turn.session.publish_before(REQUEST)
         config, _ = await turn.session.hooks.waterfall(REQUEST, step, usual_model)
         header.log_changes()
         await turn.session.hooks.serial(REQUEST_STARTING, NextRequest(turn, config.answer))
@@ -54,7 +54,9 @@ async def _stream(
     def log_chunk(chunk: Chunk) -> None:
         if not isinstance(chunk, Finish):
             turn.log(AssistantChunk(chunk=chunk))
+            session.store.writer.hurry()  # somebody is reading along
 
+    await session.store.writer.committed()  # the model, too, sees only what is in the log
     turn.check_cancelled()
     try:
         await call_model(session, request, reply, log_chunk)

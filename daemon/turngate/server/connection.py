@@ -21,12 +21,13 @@ from turngate.sessions.session import CHANGED, Session, current_session
 from turngate.tools.invocation import LIVE_OUTPUT
 from turngate_protocol import methods
 from turngate_protocol.base import Wire
-from turngate_protocol.messages import Keyed, ToolOutput, Withdrawal
+from turngate_protocol.messages import Keyed, SessionRow, ToolOutput, Withdrawal
 from turngate_protocol.methods import Method
 
 if TYPE_CHECKING:
     from turngate.server.daemon import Daemon
-    from turngate.server.remote_hooks import Exchange, RemoteHook
+    from turngate.server.hook_exchange import Exchange
+    from turngate.server.remote_hooks import RemoteHook
 
 K = TypeVar("K", bound=Keyed)
 R = TypeVar("R", bound=Wire)
@@ -121,9 +122,8 @@ class Connection:
         head %= orjson.dumps(session.id)
         return lambda record: self.channel.send(head + record.encode() + b"}}")
 
-    def _session_changed(self, _: object) -> None:
-        session = current_session()
-        self.rpc.tell(methods.SESSION_CHANGED, session.listing.to_row(session.status))
+    def _session_changed(self, row: SessionRow) -> None:
+        self.rpc.tell(methods.SESSION_CHANGED, row)
 
     def _show_output(self, output: ToolOutput) -> None:
         if self.is_attached(current_session()) and self.channel.backlog < LIVE_OUTPUT_BACKLOG:

@@ -4,63 +4,24 @@ import asyncio
 import contextlib
 import fnmatch
 import functools
-import itertools
-import time
 from collections.abc import AsyncGenerator, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
-
-from pydantic import ValidationError
 
 from turngate.kernel.context import Context, Options
 from turngate.kernel.failures import HandlerError
-from turngate.server.rpc import ClientError, Disconnected
+from turngate.server.hook_exchange import Exchange, NextRequest, parse_answer, refuse, with_changes
+from turngate.server.rpc import Disconnected
 from turngate.sessions.session import Session, current_session
 from turngate.sessions.turn import Turn
 from turngate_protocol import methods
-from turngate_protocol.base import Json, Wire, explain
+from turngate_protocol.base import Json, Wire
 from turngate_protocol.content import Chunk
-from turngate_protocol.errors import Code, TurngateError
 from turngate_protocol.hooks import Emit, Hook, Next, NextStream, Stream, Waterfall
 from turngate_protocol.messages import RegisterHook
 from turngate_protocol.payloads import Delegate, Done
 
 if TYPE_CHECKING:
     from turngate.server.connection import Connection
-
-_keys = itertools.count(1)
-
-
-@dataclass
-class NextRequest:
-    payload: Json | None
-    answer: asyncio.Future[Wire]
-
-
-class Exchange:
-    """One `hook/invoke`: what the client sends about it, in order, and the time that is left."""
-
-    def __init__(self, timeout_ms: int) -> None:
-        self.key = f"hook-{next(_keys)}"
-        self.timeout_ms = timeout_ms
-        self.inbox: asyncio.Queue[Any] = asyncio.Queue()
-        self.restart_clock()
-
-    def restart_clock(self) -> None:
-        self._seconds_left = self.timeout_ms / 1000
-
-    async def receive(self) -> Any:
-        """Only the time spent in here counts."""
-        started = time.monotonic()
-        try:
-            async with asyncio.timeout(self._seconds_left):
-                item = await self.inbox.get()
-        except TimeoutError:
-            raise HandlerError(f"it timed out after {self.timeout_ms} ms", "timeout") from None
-        self._seconds_left -= time.monotonic() - started
-        if isinstance(item, HandlerError):
-            raise item
-        return item
 
 
 class RemoteHook:
@@ -168,7 +129,7 @@ class RemoteHook:
                 reply.exception()  # nobody else will look at it
             while not exchange.inbox.empty():
                 if isinstance(item := exchange.inbox.get_nowait(), NextRequest):
-                    _refuse(item, "the hook has ended")
+                    refuse(item, "the hook has ended")
 
     async def _decide(self, payload: Wire, next: Next[Any, Any] | None) -> Any:
         # If a successor asks what its predecessor already did, a tool must not run twice.
@@ -177,7 +138,7 @@ class RemoteHook:
 
         async def run_inner(changes: Json | None) -> Wire:
             assert next
-            changed = _changed(payload, changes)
+            changed = with_changes(payload, changes)
             if inherited and inherited[0][0] == changed:
                 answered[:] = [inherited.pop()]
             else:
@@ -190,16 +151,16 @@ class RemoteHook:
             with contextlib.suppress(Disconnected), target._invoke(payload) as exchange:
                 while not isinstance(item := await exchange.receive(), asyncio.Future):
                     if not (isinstance(item, NextRequest) and next):
-                        _refuse(item, f"{self.hook.name} does not take it")
+                        refuse(item, f"{self.hook.name} does not take it")
                         continue
                     try:
                         inner = await run_inner(item.payload)
                         if not item.answer.done():
                             item.answer.set_result(inner)
                     finally:
-                        _refuse(item, "the layers further in failed, or the turn was cancelled")
+                        refuse(item, "the layers further in failed, or the turn was cancelled")
                 extra = (Delegate,) if isinstance(self.hook, Waterfall) else ()
-                answer = _parse_answer(item, (*self.hook.answers, *extra))
+                answer = parse_answer(item, (*self.hook.answers, *extra))
                 if isinstance(answer, Delegate):
                     return await run_inner(answer.payload)
                 if inherited and inherited[0][0] != payload:
@@ -216,56 +177,20 @@ class RemoteHook:
             with target._invoke(request) as exchange:
                 while not isinstance(item := await exchange.receive(), asyncio.Future):
                     if isinstance(item, NextRequest):
-                        _refuse(item, 'for llm/stream, answer {"kind": "next"} instead')
+                        refuse(item, 'for llm/stream, answer {"kind": "next"} instead')
                         continue
                     exchange.restart_clock()
                     for chunk in item:
                         has_spoken = True
                         yield chunk
                 try:
-                    answer = _parse_answer(item, (Delegate, Done))
+                    answer = parse_answer(item, (Delegate, Done))
                 except Disconnected as error:
                     if has_spoken:
                         raise HandlerError(f"{error} in mid-reply", "lost") from error
         if isinstance(answer, Delegate):
-            async for chunk in next(_changed(request, answer.payload)):
+            async for chunk in next(with_changes(request, answer.payload)):
                 yield chunk
         elif not has_spoken:
             mend = 'Send `hook/chunks` before {"kind": "done"}, or answer {"kind": "next"}.'
             raise HandlerError(f"it forwarded nothing. {mend}")
-
-
-def _refuse(item: object, why: str) -> None:
-    if isinstance(item, NextRequest) and not item.answer.done():
-        item.answer.set_exception(TurngateError(Code.INVALID_REQUEST, f"No answer: {why}."))
-
-
-def _changed(payload: Wire, changes: Json | None) -> Wire:
-    try:
-        return payload.model_validate(payload.to_wire() | changes) if changes else payload
-    except ValidationError as error:
-        raise HandlerError(f"its payload is invalid: {explain(error)}") from error
-
-
-@functools.cache
-def _by_kind(kinds: tuple[type[Wire], ...]) -> dict[str, type[Wire]]:
-    return {kind.model_fields["kind"].default: kind for kind in kinds}
-
-
-def _parse_answer(reply: asyncio.Future[Any], kinds: tuple[type[Wire], ...]) -> Wire:
-    try:
-        answer, known = reply.result(), _by_kind(kinds)
-        kind = answer.get("kind") if isinstance(answer, dict) else None
-        if isinstance(kind, str) and kind in known:
-            return known[kind].model_validate(answer)
-    except Disconnected:
-        raise
-    except ClientError as error:
-        raise HandlerError(str(error)) from error
-    except ValidationError as error:
-        raise HandlerError(f"its answer is invalid: {explain(error)}") from error
-    if answer is None and "next" in known:
-        cause = 'it neither answered nor delegated. To delegate, answer {"kind": "next"}'
-    else:
-        cause = f"it answered {answer!r:.200}"
-    raise HandlerError(f"{cause}. An answer's `kind` is one of: {', '.join(known)}.")

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import orjson
 
 from turngate.kernel.context import Context, Registry, Service
-from turngate.kernel.dispatch import Dispatcher, Report
+from turngate.kernel.dispatch import Dispatcher
 from turngate.kernel.tree import Tree
+from turngate.kernel.verdicts import Report
 from turngate.sessions import catalog, history, images, records
 from turngate.sessions.catalog import Listing
 from turngate.sessions.history import History
@@ -22,7 +23,7 @@ from turngate.sessions.store import Store
 from turngate_protocol import hooks
 from turngate_protocol.errors import ConfigurationError
 from turngate_protocol.events import Event, EventData, HookDecided, Rewound, Title
-from turngate_protocol.messages import Preset
+from turngate_protocol.messages import Preset, SessionRow
 from turngate_protocol.payloads import Status, StatusChange
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 E = TypeVar("E", bound=EventData)
 
-CHANGED = hooks.Emit("session/changed", Listing)
+CHANGED = hooks.Emit("session/changed", SessionRow)
 
 CURRENT: ContextVar["Session"] = ContextVar("session")
 
@@ -131,9 +132,9 @@ class Session:
             event = Event(seq=record.seq, time=record.time, type=record.type, data=data)
             self.emit(hooks.SESSION_EVENT, event)
 
-    async def publish_before(self, *asked: hooks.Hook[Any, Any]) -> None:
-        """Whoever handles these hooks has first seen the events that led up to them."""
-        if any(map(self.hooks.entries, asked)):
+    async def publish_before(self, hook: hooks.Hook[Any, Any]) -> None:
+        """Whoever handles this hook has first seen the events that led up to it."""
+        if self.hooks.entries(hook):
             await self.store.writer.committed()
 
     def emit(self, hook: hooks.Emit[T], payload: T) -> None:
@@ -196,7 +197,8 @@ class Session:
         row = self.listing
         row.updated = catalog.now_ms()
         values = row.updated, row.title, row.stored_choices(), row.turns, row.settled, row.key
-        self.store.writer.write(catalog.UPDATE, *values, publish=self.announce)
+        self.store.writer.write(catalog.UPDATE, *values)
+        self.announce()
 
     @property
     def status(self) -> Status:
@@ -226,10 +228,16 @@ class Session:
             arrival.cancel()
 
     def announce(self) -> None:
-        if self.status != self._announced:
-            self._announced = self.status
-            self.emit(hooks.STATUS, StatusChange(status=self.status))
-        self.emit(CHANGED, self.listing)
+        """Tell the clients that cover the session, after the events that led here."""
+        row = self.listing.to_row(self.status)
+
+        def tell() -> None:
+            if row.status != self._announced and self.hooks.entries(hooks.STATUS):
+                self.emit(hooks.STATUS, StatusChange(status=row.status))
+            self._announced = row.status
+            self.hooks.emit(CHANGED, row)
+
+        self.store.writer.after_commit(tell)
 
     async def close(self) -> None:
         await self.ctx.unload()

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from turngate.sessions.database import Database, transaction
 from turngate_protocol.errors import TurngateError
 
+BATCH_SECONDS = 0.002  # how long a write that nobody waits for may wait for company
 INLINE_BYTES = 256 * 1024
 CHECKPOINT_BYTES = 4 * 1024 * 1024
 COMMIT_BYTES = 12 * 1024  # about what a small commit adds to the write-ahead log
@@ -37,7 +38,7 @@ class Writer:
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "writer"))
     _inline: sqlite3.Connection | None = None
     _in_thread: asyncio.Task[None] | None = None
-    _scheduled: bool = False
+    _timer: asyncio.TimerHandle | None = None
     _since_checkpoint: int = 0
     _wal: int | None = None
     failure: TurngateError | None = None
@@ -46,9 +47,12 @@ class Writer:
         self, sql: str, *values: object, size: int = 0, publish: Callable[[], None] | None = None
     ) -> None:
         self._pending.append(_Write(sql, values, size, publish))
-        if not self._scheduled:
-            self._scheduled = True
-            asyncio.get_running_loop().call_soon(self._flush)
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(BATCH_SECONDS, self._flush)
+
+    def hurry(self) -> None:
+        """Commit as soon as the caller yields to the event loop."""
+        asyncio.get_running_loop().call_soon(self._flush)
 
     def after_commit(self, action: Callable[[], None]) -> None:
         self.write("", publish=action)
@@ -78,7 +82,9 @@ class Writer:
         _sync(self._wal)
 
     def _flush(self) -> None:
-        self._scheduled = False
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
         if self._in_thread or not self._pending:
             return
         batch, self._pending = self._pending, []

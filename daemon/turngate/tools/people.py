@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from turngate.kernel.context import Entry, Slot
-from turngate.kernel.dispatch import Verdict
+from turngate.kernel.verdicts import Verdict
 from turngate.sessions.session import Session
 from turngate_protocol.messages import Approval, ApprovalRequest, QuestionReply, QuestionRequest
 

@@ -4,8 +4,8 @@ import logging
 
 import orjson
 
-from turngate.kernel.dispatch import Verdict
 from turngate.kernel.failures import HookFailure, failures_in
+from turngate.kernel.verdicts import Verdict
 from turngate.tools.approvals import Denial, seek_approval
 from turngate.tools.invocation import CURRENT, Invocation
 from turngate.tools.policy import POLICY

@@ -10,7 +10,8 @@ from turngate.kernel.failures import HandlerError
 from turngate.kernel.settings import unknown
 from turngate.server.connection import Connection
 from turngate.server.handlers.sessions import find_listing
-from turngate.server.remote_hooks import NextRequest, RemoteHook
+from turngate.server.hook_exchange import NextRequest
+from turngate.server.remote_hooks import RemoteHook
 from turngate.server.routes import NOTIFICATIONS, handles, handles_json, invalid_params
 from turngate.server.rpc import ClientError
 from turngate.tools.invocation import Invocation
