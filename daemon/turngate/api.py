@@ -24,6 +24,7 @@ from turngate.sessions.turn import (
     current_turn,
 )
 from turngate.tools.approvals import APPROVE
+from turngate.tools.buffers import unsaved_buffers, unsaved_paths
 from turngate.tools.files import FILES, Files
 from turngate.tools.invocation import CALL_FINISHING, Invocation, current_invocation
 from turngate.tools.people import ask_question

@@ -108,12 +108,14 @@ class AssistantMessage(EventData):
 
 
 class ToolCalled(EventData):
-    """A call enters the pipeline."""
+    """A call enters the pipeline. `title` is one printable line; `path` is the file it names."""
 
     event_type = "tool/call"
     call_id: str
     name: str
     arguments: JsonObject
+    title: str | None = None
+    path: str | None = None
 
 
 class ToolFinished(EventData):

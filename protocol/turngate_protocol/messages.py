@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 
 from turngate_protocol.base import JsonObject, Wire
 from turngate_protocol.content import Chunk, Content, FileDiff, ToolSpec, Usage
@@ -275,6 +275,7 @@ class HookInvocation(Keyed, HookNotice):
 
 class RegisterTool(ToolSpec, MaybeSession):
     timeout_ms: TimeoutMs = 60_000
+    reads_argument: str | None = None  # the tool only reads the file that this argument names
 
 
 class ToolRef(MaybeSession):
@@ -336,6 +337,41 @@ class TrustStatus(Wire):
 
 class GrantTrust(Workspace):
     digest: str
+
+
+class Diagnostic(Wire):
+    """An error in an editor. `line` counts from 1."""
+
+    line: int = Field(ge=1)
+    message: str
+    source: str | None = None
+    code: str | int | None = None
+
+
+DiagnosticsByPath = Annotated[
+    dict[AbsolutePath, list[Diagnostic]], BeforeValidator(lambda value: value or {})
+]
+
+
+class CompareDiagnostics(SessionRef):
+    """A path is in `before`, if only with an empty list, when its errors were known then."""
+
+    before: DiagnosticsByPath
+    after: DiagnosticsByPath
+
+
+class IntroducedError(Wire):
+    path: str
+    line: int
+    message: str
+    source: str | None = None
+
+
+class IntroducedErrors(Wire):
+    """`message` is for a `continue` answer. Without one, the turn should be left to end."""
+
+    introduced: list[IntroducedError]
+    message: str | None = None
 
 
 class EventNotice(SessionRef):

@@ -64,6 +64,7 @@ MODEL_LIST = _client("model/list", m.MaybeSession, m.ModelList)
 PLUGIN_LIST = _client("plugin/list", m.MaybeSession, m.PluginList)
 TRUST_STATUS = _client("trust/status", m.Workspace, m.TrustStatus)
 TRUST_GRANT = _client("trust/grant", m.GrantTrust, m.Empty)
+DIAGNOSTICS_INTRODUCED = _client("diagnostics/introduced", m.CompareDiagnostics, m.IntroducedErrors)
 
 SESSION_EVENT: Method[m.EventNotice, None] = _daemon("session/event", m.EventNotice, None)
 SESSION_CHANGED: Method[m.SessionRow, None] = _daemon("session/changed", m.SessionRow, None)

@@ -14,10 +14,12 @@ from turngate.kernel.context import Context, Undo
 from turngate.kernel.launch import Launch
 from turngate.server import routes
 from turngate.server.channel import Channel
+from turngate.server.documents import Documents
 from turngate.server.rpc import ClientError, Rpc
 from turngate.sessions import records
 from turngate.sessions.records import Record
 from turngate.sessions.session import CHANGED, Session, current_session
+from turngate.tools.buffers import EDITORS
 from turngate.tools.invocation import LIVE_OUTPUT
 from turngate_protocol import methods
 from turngate_protocol.base import Wire
@@ -54,6 +56,8 @@ class Connection:
         self.tools: dict[tuple[str, str | None], Undo] = {}
         self.exchanges: dict[str, Exchange] = {}
         self._attached: dict[str, Undo] = {}
+        self.documents = Documents(self.rpc)
+        self.ctx.add(EDITORS, self.documents)
         self.ctx.listen(CHANGED, self._session_changed, name="")
         self.ctx.listen(LIVE_OUTPUT, self._show_output, name="")
 

@@ -10,17 +10,22 @@ from turngate_protocol.messages import DiffResult, RewindResult
 
 
 class Checkpoints(Protocol):
-    """The `str` that comes with a result is a checkpoint of what the restoring itself changed."""
+    """The `str` that comes with a result is a checkpoint of what the restoring itself changed.
+
+    A file with `unsaved` work in an editor is left alone, as a conflict.
+    """
 
     async def diff(self, session: Session, turn: int | None) -> DiffResult:
         """What one turn changed, or all turns that stand."""
 
     async def rewind(
-        self, session: Session, turn: int, dry_run: bool
+        self, session: Session, turn: int, dry_run: bool, unsaved: set[Path]
     ) -> tuple[RewindResult, str | None]:
         """Put back the files of `turn` and later ones."""
 
-    async def revert(self, checkpoint: str, dry_run: bool) -> tuple[RewindResult, str | None]:
+    async def revert(
+        self, checkpoint: str, dry_run: bool, unsaved: set[Path]
+    ) -> tuple[RewindResult, str | None]:
         """Put back the files of a rewind."""
 
 

@@ -9,9 +9,10 @@ from turngate.sessions.recovery import NOT_STARTED
 from turngate.sessions.turn import Turn
 from turngate.tools.invocation import CALL_FINISHING, Invocation
 from turngate.tools.pipeline import run_call
+from turngate.tools.titles import announcement
 from turngate.tools.tool import Tool
 from turngate_protocol.content import TextBlock, ToolCallBlock, text
-from turngate_protocol.events import ToolCalled, ToolFinished
+from turngate_protocol.events import ToolFinished
 from turngate_protocol.hooks import TOOL_RESULT
 from turngate_protocol.payloads import FinishedCall, Result
 
@@ -53,7 +54,8 @@ def _groups(invocations: list[Invocation]) -> Iterator[list[Invocation]]:
 
 def _enter(invocation: Invocation) -> None:
     invocation.entered = True
-    invocation.turn.log(ToolCalled(**vars(invocation.call)))
+    workspace = invocation.session.workspace
+    invocation.turn.log(announcement(**vars(invocation.call), workspace=workspace))
 
 
 def _finish(invocation: Invocation) -> None:

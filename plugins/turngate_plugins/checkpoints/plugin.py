@@ -41,14 +41,16 @@ class StoredCheckpoints:
         return await asyncio.to_thread(restoring.diff, self._store, self._workspace.root, records)
 
     async def rewind(
-        self, session: Session, turn: int, dry_run: bool
+        self, session: Session, turn: int, dry_run: bool, unsaved: set[Path]
     ) -> tuple[RewindResult, str | None]:
         events = [each for each in await session.events(Checkpoint) if (each.turn or 0) >= turn]
-        return await asyncio.to_thread(self._restore, await self._records(events), dry_run)
+        return await asyncio.to_thread(self._restore, await self._records(events), dry_run, unsaved)
 
-    async def revert(self, checkpoint: str, dry_run: bool) -> tuple[RewindResult, str | None]:
+    async def revert(
+        self, checkpoint: str, dry_run: bool, unsaved: set[Path]
+    ) -> tuple[RewindResult, str | None]:
         records = await self._records([Checkpoint(id=checkpoint)])
-        return await asyncio.to_thread(self._restore, records, dry_run)
+        return await asyncio.to_thread(self._restore, records, dry_run, unsaved)
 
     async def _records(self, events: list[Checkpoint]) -> list[Record]:
         stored = await asyncio.to_thread(lambda: [self._store.load(each.id) for each in events])
@@ -62,8 +64,12 @@ class StoredCheckpoints:
             records.append(record)
         return records
 
-    def _restore(self, records: list[Record], dry_run: bool) -> tuple[RewindResult, str | None]:
-        result, done = restoring.restore(self._store, self._workspace.root, records, dry_run)
+    def _restore(
+        self, records: list[Record], dry_run: bool, unsaved: set[Path]
+    ) -> tuple[RewindResult, str | None]:
+        result, done = restoring.restore(
+            self._store, self._workspace.root, records, dry_run, unsaved
+        )
         if dry_run or not done.changes:
             return result, None
         self._store.save(checkpoint := uuid.uuid4().hex, done)

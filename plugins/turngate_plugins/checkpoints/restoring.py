@@ -69,7 +69,7 @@ def diff(store: Store, root: Path, records: list[Record]) -> DiffResult:
 
 
 def restore(
-    store: Store, root: Path, records: list[Record], dry_run: bool
+    store: Store, root: Path, records: list[Record], dry_run: bool, unsaved: set[Path]
 ) -> tuple[RewindResult, Record]:
     """The record is of what this changed."""
     changes, left_out = _add_up(records)
@@ -82,7 +82,7 @@ def restore(
             now = _current(store, root, path, removed)
             if now == change.old:
                 continue
-            if now != change.new or now == UNKNOWN or not change.unbroken:
+            if now != change.new or now == UNKNOWN or not change.unbroken or path in unsaved:
                 conflicts.append(name)
                 continue
             if not dry_run:

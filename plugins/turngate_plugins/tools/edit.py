@@ -23,6 +23,11 @@ from turngate_plugins.tools.seen import Seen, digest
 
 inject = [FILES]
 
+NOT_ON_DISK = (
+    "The change is in the editor's unsaved buffer, not on disk: "
+    "commands will not see it until the user saves."
+)
+
 # From a file's text, or None, to its new text and what the model is told.
 Rewrite = Callable[[str | None], tuple[str, str]]
 
@@ -90,6 +95,8 @@ async def _plan(files: Files, verb: str, file_path: str, rewrite: Rewrite) -> Pl
         assert invocation.plan.change
         await files.write(session, invocation.plan.change)
         seen[path] = proposed  # so a text that the approver amended counts as not seen
+        if path in invocation.turn.unsaved_files:
+            return f"{outcome} {name}. {NOT_ON_DISK}"
         return f"{outcome} {name}."
 
     return Plan(f"{verb} {name}", run, change=change)

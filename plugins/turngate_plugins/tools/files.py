@@ -1,6 +1,7 @@
-"""The `files` service, on the disk."""
+"""The `files` service, on the disk and in editors' unsaved buffers."""
 
 import asyncio
+import io
 import os
 import stat
 import threading
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from turngate.api import FILES, SETUP, Context, FileChange, Session, ToolError
+from turngate.api import FILES, SETUP, Context, FileChange, Session, ToolError, unsaved_buffers
 from turngate_plugins.tools import saving
 
 T = TypeVar("T")
@@ -53,6 +54,8 @@ class DiskFiles:
         return Path(os.path.realpath(os.path.join(session.workspace, path)))
 
     def open(self, session: Session, path: Path) -> BinaryIO | None:
+        if buffers := unsaved_buffers(session, path):
+            return io.BytesIO(buffers[0].text.encode())
         return _open(path, os.O_RDONLY)
 
     async def read(self, session: Session, path: Path) -> str | None:
@@ -70,10 +73,24 @@ class DiskFiles:
         raise ToolError(f"{path} is not UTF-8 text, so changing it here could damage it.")
 
     async def write(self, session: Session, change: FileChange) -> None:
+        unsaved_files = session.turn.unsaved_files if session.turn else set()
+        if buffers := unsaved_buffers(session, change.path):
+            check_size(change.path, len(change.new_text))
+            if buffers[0].text != change.old_text:
+                raise _stale(change.path)
+            for buffer in buffers:
+                await buffer.replace(change.new_text)
+                unsaved_files.add(change.path)
+            return
         try:
             await asyncio.to_thread(_write, change)  # even a small write waits for the disk
         except OSError as error:
             raise ToolError(f"cannot write {change.path}: {error.strerror}.") from error
+        unsaved_files.discard(change.path)
+
+
+def _stale(path: Path) -> ToolError:
+    return ToolError(f"{path} changed while this call waited. Read it again.")
 
 
 def _check_links(path: Path) -> None:
@@ -99,17 +116,16 @@ def _write(change: FileChange) -> None:
     path, new = change.path, change.new_text.encode()
     check_size(path, len(new))
     old = None if change.old_text is None else change.old_text.encode()
-    stale = ToolError(f"{path} changed while this call waited. Read it again.")
     with _LOCKS[hash(path) % len(_LOCKS)]:
         # Opening it for writing refuses a read-only file, which a rename would replace.
         if (file := _open(path, os.O_RDWR)) is None:
             if old is not None:
-                raise stale
+                raise _stale(path)
             saving.create(path, new)
             return
         with file:
             if old is None or file.read(len(old) + 1) != old:
-                raise stale
+                raise _stale(path)
             saving.replace(path, file.fileno(), old, new)
 
 

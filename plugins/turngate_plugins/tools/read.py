@@ -16,6 +16,7 @@ from turngate.api import (
     Tool,
     ToolError,
     current_session,
+    unsaved_buffers,
 )
 from turngate_plugins.tools.files import MAX_TEXT_BYTES, display, inline_if_small, size_of
 from turngate_plugins.tools.seen import Seen, digest
@@ -26,6 +27,7 @@ MAX_LINES = 2000
 MAX_LINE_LENGTH = 2000
 MAX_CHARACTERS = 50_000
 MAX_IMAGE_BYTES = 3 * 1024 * 1024 + 768 * 1024  # 5 MiB once it is base64
+UNSAVED = "[This is the editor's unsaved text. Commands see the file on disk.]"
 _BLOCK = 256 * 1024
 
 MediaType = Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
@@ -51,12 +53,13 @@ def apply(ctx: Context) -> None:
         async def run(_: Invocation) -> Result | str:
             if (file := files.open(session, path)) is None:
                 raise ToolError(f"{name} does not exist.")
+            is_unsaved = bool(unsaved_buffers(session, path))
             # Closing it also stops a thread that is still paging after a cancel.
             with file:
                 size = size_of(file)
                 seen, shown = await inline_if_small(size, lambda: _show(file, size, arguments))
             session.state(Seen)[path] = seen
-            return shown
+            return f"{shown}\n{UNSAVED}" if is_unsaved and isinstance(shown, str) else shown
 
         return Plan(f"Read {name}", run, reads=(path,))
 

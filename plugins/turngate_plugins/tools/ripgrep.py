@@ -20,9 +20,11 @@ class Enough(Exception):
 
 
 class Ripgrep:
-    """One search's scope: a file or folder, narrowed by a glob."""
+    """One search's scope: a file or folder, narrowed by a glob. `copy` stands in for it."""
 
-    def __init__(self, env: Mapping[str, str], root: Path, glob: str | None) -> None:
+    def __init__(
+        self, env: Mapping[str, str], root: Path, glob: str | None, copy: Path | None = None
+    ) -> None:
         if (program := find_program(env, "rg")) is None:
             raise ToolError(
                 "this tool needs ripgrep, and `rg` is not on the PATH. Use bash for now, and tell "
@@ -30,10 +32,11 @@ class Ripgrep:
             )
         if os.path.realpath(root) != str(root):
             raise ToolError(f"{root} now leads somewhere else than when this call was checked.")
-        if root.is_dir():
-            self._folder, self._target = root, "./"
-        elif root.is_file() and "\n" not in root.name:
-            self._folder, self._target = root.parent, f"./{root.name}"
+        place = copy or root
+        if place.is_dir():
+            self._folder, self._cwd, self._target = root, place, "./"
+        elif place.is_file() and "\n" not in root.name:
+            self._folder, self._cwd, self._target = root.parent, place.parent, f"./{root.name}"
         else:
             raise ToolError(
                 f"{root} {'cannot be searched' if root.exists() else 'does not exist'}."
@@ -77,7 +80,7 @@ class Ripgrep:
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 code = await run_process(
-                    argv, cwd=self._folder, env=self._env, on_output=split, on_errors=errors.add
+                    argv, cwd=self._cwd, env=self._env, on_output=split, on_errors=errors.add
                 )
         except Enough:
             return False

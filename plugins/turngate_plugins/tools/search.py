@@ -18,9 +18,12 @@ from turngate.api import (
     ToolError,
     child_environment,
     current_session,
+    unsaved_buffers,
+    unsaved_paths,
 )
-from turngate_plugins.tools.files import display
+from turngate_plugins.tools.files import display, inline_if_small
 from turngate_plugins.tools.ripgrep import Enough, Ripgrep
+from turngate_plugins.tools.search_buffers import fill, mirrored
 
 inject = [FILES]
 
@@ -41,11 +44,15 @@ class GrepArguments(BaseModel):
 
 class Search:
     def __init__(self, ctx: Context, session: Session, root: Path, glob: str | None) -> None:
-        self._session = session
-        self._ripgrep = Ripgrep(child_environment(ctx), root, glob)
+        self._session, self._root = session, root
+        self._ripgrep = functools.partial(Ripgrep, child_environment(ctx), root, glob)
         policy = ctx.find(POLICY)
         self._is_hidden = functools.lru_cache(policy.hidden_files(session)) if policy else None
+        self._unsaved = {path for path in unsaved_paths(session) if path.is_relative_to(root)}
+        self._disk = None if self._unsaved and not root.exists() else self._ripgrep()
         self._found: list[tuple[str, int, str]] = []
+        self._notes: list[str] = []
+        self._complaints = ""
         self._left_out = False
 
     async def glob(self) -> str:
@@ -55,19 +62,58 @@ class Search:
             else:
                 self._keep(path, 0, "")
 
-        return self._report(await self._ripgrep.files(receive), "No files match.")
+        new = {path: "" for path in self._unsaved if not path.exists()}
+        complete = await self._in_buffers(new, lambda ripgrep: ripgrep.files(receive))
+        if complete and self._disk:
+            complete = await self._disk.files(receive)
+        return self._report(complete, "No files match.")
 
     async def grep(self, pattern: str) -> str:
         def receive(path: Path, number: int, line: str) -> None:
-            if not (self._is_hidden and self._is_hidden(path)):
-                self._keep(path, number, f":{number}:{line}")
+            self._keep(path, number, f":{number}:{line}")
+
+        def receive_saved(path: Path, number: int, line: str) -> None:
+            if path not in self._unsaved and not (self._is_hidden and self._is_hidden(path)):
+                receive(path, number, line)
 
         self._left_out = await self._may_hide_files()
-        return self._report(await self._ripgrep.matches(pattern, receive), "No matches.")
+        texts = self._unsaved_texts()
+        complete = await self._in_buffers(texts, lambda ripgrep: ripgrep.matches(pattern, receive))
+        if complete and self._disk:
+            complete = await self._disk.matches(pattern, receive_saved)
+        return self._report(complete, "No matches.")
+
+    def _unsaved_texts(self) -> dict[Path, str]:
+        texts = {}
+        for path in sorted(self._unsaved):
+            try:
+                if self._is_hidden and self._is_hidden(path):
+                    self._left_out = True
+                elif buffers := unsaved_buffers(self._session, path):
+                    texts[path] = buffers[0].text
+                else:
+                    self._unsaved.remove(path)  # it was saved meanwhile
+            except ToolError as conflict:
+                self._notes.append(f"[Not searched, for a {conflict}]")
+        return texts
+
+    async def _in_buffers(
+        self, texts: dict[Path, str], search: Callable[[Ripgrep], Awaitable[bool]]
+    ) -> bool:
+        if not texts:
+            return True
+        import tempfile
+
+        with tempfile.TemporaryDirectory(prefix="turngate-") as folder:
+            mirror = Path(folder)
+            await inline_if_small(sum(map(len, texts.values())), lambda: fill(mirror, texts))
+            complete = await search(ripgrep := self._ripgrep(mirrored(mirror, self._root)))
+        self._complaints = ripgrep.complaints
+        return complete
 
     async def _may_hide_files(self) -> bool:
         """Judged by names alone. A note that followed from a match would give content away."""
-        if (is_hidden := self._is_hidden) is None:
+        if (is_hidden := self._is_hidden) is None or self._disk is None:
             return False
         checked = 0
 
@@ -77,7 +123,7 @@ class Search:
             if checked > MAX_FILES_CHECKED or is_hidden(path):
                 raise Enough
 
-        return not await self._ripgrep.files(receive)
+        return not await self._disk.files(receive)
 
     def _keep(self, path: Path, number: int, detail: str) -> None:
         if len(self._found) == MAX_RESULTS:
@@ -85,7 +131,7 @@ class Search:
         self._found.append((display(self._session, path), number, detail))
 
     def _report(self, complete: bool, nothing: str) -> str:
-        complaints = self._ripgrep.complaints
+        complaints = (self._disk and self._disk.complaints) or self._complaints
         if complaints and not self._found:
             raise ToolError(f"nothing was found, and ripgrep says: {complaints}")
         lines = [name + detail for name, _, detail in sorted(self._found)] or [nothing]
@@ -95,7 +141,7 @@ class Search:
             lines.append("[Any files that you may not read freely were left out.]")
         if complaints:
             lines.append(f"[ripgrep says: {complaints}]")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._notes])
 
 
 def apply(ctx: Context) -> None:

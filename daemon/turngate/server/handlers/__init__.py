@@ -1,5 +1,13 @@
 """One handler for each method that a client may call."""
 
-from turngate.server.handlers import compaction, extensions, lifecycle, sessions, setup, turns, undo
-
-__all__ = ["compaction", "extensions", "lifecycle", "sessions", "setup", "turns", "undo"]
+from turngate.server.handlers import (  # noqa: F401 - importing them fills the routes
+    compaction,
+    diagnostics,
+    extensions,
+    lifecycle,
+    sessions,
+    setup,
+    sync,
+    turns,
+    undo,
+)

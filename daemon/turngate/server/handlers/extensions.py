@@ -14,6 +14,8 @@ from turngate.server.hook_exchange import NextRequest
 from turngate.server.remote_hooks import RemoteHook
 from turngate.server.routes import NOTIFICATIONS, handles, handles_json, invalid_params
 from turngate.server.rpc import ClientError
+from turngate.sessions.session import current_session
+from turngate.tools.files import FILES
 from turngate.tools.invocation import Invocation
 from turngate.tools.tool import TOOLS, Plan, Tool, ToolError
 from turngate_protocol import messages as m
@@ -73,8 +75,12 @@ def hook_chunks(client: Connection, params: Any) -> None:
 @handles(methods.TOOL_REGISTER)
 async def register_tool(client: Connection, params: m.RegisterTool) -> m.Empty:
     async def run(invocation: Invocation) -> Result:
+        call = invocation.call
+        if params.reads_argument:  # the client gets the very path that was judged
+            judged = {params.reads_argument: str(invocation.plan.reads[0])}
+            call = call.model_copy(update={"arguments": call.arguments | judged})
         request = m.ToolInvocation(
-            key=uuid.uuid4().hex, session_id=invocation.session.id, call=invocation.call
+            key=uuid.uuid4().hex, session_id=invocation.session.id, call=call
         )
         try:
             async with asyncio.timeout(params.timeout_ms / 1000):
@@ -87,8 +93,15 @@ async def register_tool(client: Connection, params: m.RegisterTool) -> m.Empty:
             raise ToolError(f"'{params.name}' gave an invalid answer: {explain(error)}") from error
         return Result(reply.content, is_error=reply.is_error)
 
-    async def prepare(_: Json) -> Plan:
-        return Plan(f"Run {params.name}", run)
+    async def prepare(arguments: Json) -> Plan:
+        session = current_session()
+        if not params.reads_argument:
+            return Plan(f"Run {params.name}", run)
+        if not isinstance(given := arguments.get(params.reads_argument), str):
+            raise ToolError(f"'{params.name}' needs a path as {params.reads_argument}.")
+        if (files := session.find(FILES)) is None:
+            raise ToolError(f"'{params.name}' reads files, and this agent has no access to any.")
+        return Plan(f"Run {params.name} on {given}", run, reads=(files.resolve(session, given),))
 
     schema = {"type": "object", **params.input_schema}
     try:

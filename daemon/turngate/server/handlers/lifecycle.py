@@ -9,6 +9,7 @@ from pygls.uris import to_fs_path
 import turngate
 from turngate.server.connection import Connection
 from turngate.server.routes import NOTIFICATIONS, REQUESTS, handles, handles_json, invalid_params
+from turngate.server.text import ENCODINGS
 from turngate.tools.people import ANSWERERS, APPROVERS
 from turngate_protocol import methods
 from turngate_protocol.base import explain
@@ -19,6 +20,8 @@ from turngate_protocol.messages import (
     InitializeParams,
     InitializeResult,
 )
+
+INCREMENTAL = 2  # LSP's TextDocumentSyncKind
 
 
 @handles(methods.INITIALIZE)
@@ -41,9 +44,14 @@ async def initialize(client: Connection, params: InitializeParams) -> Initialize
         client.ctx.add(APPROVERS, client.responder(methods.APPROVAL_REQUEST))
     if capability.approvals if capability.questions is None else capability.questions:
         client.ctx.add(ANSWERERS, client.responder(methods.QUESTION_REQUEST))
+    offered = _lookup(params.capabilities, "general", "positionEncodings")
+    if isinstance(offered, list):
+        client.documents.encoding = next((e for e in ENCODINGS if e in offered), "utf-16")
     client.daemon.coverage_grew()
     return InitializeResult(
         capabilities={
+            "positionEncoding": client.documents.encoding,
+            "textDocumentSync": {"openClose": True, "change": INCREMENTAL, "save": True},
             "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}},
             "experimental": {"turngate": {"protocolVersion": PROTOCOL_VERSION}},
         },

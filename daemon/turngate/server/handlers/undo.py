@@ -1,18 +1,14 @@
 """Showing and taking back what turns did. The history is rewound here, the files by a plugin."""
 
 import asyncio
-import os
 import sqlite3
 from pathlib import Path
-from typing import Any
-
-from pygls.uris import to_fs_path
 
 from turngate.server.connection import Connection
 from turngate.server.handlers.sessions import working_tree
-from turngate.server.routes import NOTIFICATIONS, handles, handles_json, invalid_params
+from turngate.server.routes import handles, invalid_params
 from turngate.sessions import records
-from turngate.sessions.checkpoints import CHECKPOINTS, FILE_SAVED, Checkpoints
+from turngate.sessions.checkpoints import CHECKPOINTS, Checkpoints
 from turngate.sessions.session import Session
 from turngate_protocol import messages as m
 from turngate_protocol import methods
@@ -41,12 +37,16 @@ async def rewind(client: Connection, params: m.Rewind) -> m.RewindResult:
     async def run() -> m.RewindResult:
         async with client.daemon.agents.open(params.session_id) as agent:
             with agent.reserved(), working_tree(client, agent.session.listing) as tree:
-                return await _rewind(agent.session, tree.ctx.find(CHECKPOINTS), params)
+                editors = [each.documents for each in client.daemon.connections]
+                unsaved = {path for editor in editors for path in editor.unsaved_paths()}
+                return await _rewind(agent.session, tree.ctx.find(CHECKPOINTS), params, unsaved)
 
     return await asyncio.shield(run())  # a cancel must not part the files from the history
 
 
-async def _rewind(session: Session, files: Checkpoints | None, params: m.Rewind) -> m.RewindResult:
+async def _rewind(
+    session: Session, files: Checkpoints | None, params: m.Rewind, unsaved: set[Path]
+) -> m.RewindResult:
     store, key = session.store, session.listing.key
     await store.writer.committed()
     untouched = [] if files else [m.LeftOut(path=str(session.workspace), reason="not-recorded")]
@@ -54,11 +54,11 @@ async def _rewind(session: Session, files: Checkpoints | None, params: m.Rewind)
     if params.turn:
         seq = await store.database.run(_start_of, key, params.turn)
         if files:
-            result, checkpoint = await files.rewind(session, params.turn, params.dry_run)
+            result, checkpoint = await files.rewind(session, params.turn, params.dry_run, unsaved)
     else:
         seq, marker = await store.database.run(_last_rewind, key)
         if files and marker.checkpoint:
-            result, checkpoint = await files.revert(marker.checkpoint, params.dry_run)
+            result, checkpoint = await files.revert(marker.checkpoint, params.dry_run, unsaved)
     if not params.dry_run:
         session.append(Rewound(to_seq=seq - 1, undo=params.undo, checkpoint=checkpoint))
         session.save()
@@ -80,12 +80,3 @@ def _last_rewind(db: sqlite3.Connection, key: int) -> tuple[int, Rewound]:
         if not (marker := record.decode(Rewound)).undo:
             return record.seq, marker
     raise TurngateError(Code.NO_SUCH_TURN, "There is no rewind to undo since the last turn.")
-
-
-@handles_json(NOTIFICATIONS, "textDocument/didSave")
-def saved(client: Connection, params: Any) -> None:
-    if name := to_fs_path(params["textDocument"]["uri"]):
-        path = Path(os.path.realpath(name))
-        for agent in client.daemon.agents.loaded.values():
-            if path.is_relative_to(agent.session.workspace):
-                agent.session.emit(FILE_SAVED, path)
