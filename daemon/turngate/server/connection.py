@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from turngate.server.daemon import Daemon
     from turngate.server.hook_exchange import Exchange
     from turngate.server.remote_hooks import RemoteHook
+    from turngate.server.window import Window
 
 K = TypeVar("K", bound=Keyed)
 R = TypeVar("R", bound=Wire)
@@ -51,7 +52,11 @@ class Connection:
         self.phase: Literal["new", "running", "shut down"] = "new"
         self.exit_status = 0
         self.covers_workspace = False
+        self.folders: list[Path] = []
         self.covered_folders: list[Path] = []
+        self.takes_action_literals = False
+        self.window: Window | None = None  # of a client without our capability
+        self.errands: set[str] = set()  # sessions of its code actions, of which it hears only LSP
         self.hooks: dict[str, RemoteHook] = {}
         self.tools: dict[tuple[str, str | None], Undo] = {}
         self.exchanges: dict[str, Exchange] = {}
@@ -122,15 +127,23 @@ class Connection:
             hook.keep_for_open_turns()
 
     def _event_sender(self, session: Session) -> Callable[[Record], None]:
+        if session.id in self.errands:
+            return lambda _: None
         head = b'{"jsonrpc":"2.0","method":"session/event","params":{"sessionId":%b,"event":'
         head %= orjson.dumps(session.id)
         return lambda record: self.channel.send(head + record.encode() + b"}}")
 
     def _session_changed(self, row: SessionRow) -> None:
-        self.rpc.tell(methods.SESSION_CHANGED, row)
+        if self.errands.isdisjoint((row.session_id, row.parent_session_id)):
+            self.rpc.tell(methods.SESSION_CHANGED, row)
 
     def _show_output(self, output: ToolOutput) -> None:
-        if self.is_attached(current_session()) and self.channel.backlog < LIVE_OUTPUT_BACKLOG:
+        session = current_session()
+        if (
+            session.id not in self.errands
+            and self.is_attached(session)
+            and self.channel.backlog < LIVE_OUTPUT_BACKLOG
+        ):
             self.rpc.tell(methods.TOOL_OUTPUT, output)
 
     async def ask(self, method: Method[K, R], params: K) -> R:

@@ -65,7 +65,9 @@ def closing_events(events: Iterable[e.EventData]) -> list[e.EventData]:
         for call_id, call in calls.items():
             if call_id not in entered:
                 closing.append(
-                    e.ToolCalled(call_id=call_id, name=call.name, arguments=call.arguments)
+                    e.ToolCalled(
+                        call_id=call_id, name=call.name, arguments=call.arguments, title=call.name
+                    )
                 )
             if call_id in asking:
                 closing.append(e.ApprovalDecided(call_id=call_id, outcome="cancelled"))

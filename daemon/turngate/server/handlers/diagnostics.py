@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import Counter
+from pathlib import Path
 
 from turngate.server.connection import Connection
 from turngate.server.routes import handles
 from turngate.sessions.checkpoints import CHECKPOINTS
 from turngate.sessions.session import Session
+from turngate.tools.policy import POLICY
 from turngate.tools.titles import literal
 from turngate_protocol import messages as m
 from turngate_protocol import methods
@@ -34,6 +36,9 @@ async def introduced(client: Connection, params: m.CompareDiagnostics) -> m.Intr
         if turn and (checkpoints := session.find(CHECKPOINTS)):
             diffs = (await checkpoints.diff(session, turn.number)).files
         found = await asyncio.to_thread(blame.introduced, params, diffs)
+        if policy := session.find(POLICY):  # a message may quote a file that the model may not read
+            is_hidden = policy.hidden_files(session)
+            found = [(path, each) for path, each in found if not is_hidden(Path(path).resolve())]
         errors = [
             m.IntroducedError(path=path, line=each.line, message=each.message, source=each.source)
             for path, each in found

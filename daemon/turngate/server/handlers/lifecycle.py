@@ -8,8 +8,10 @@ from pygls.uris import to_fs_path
 
 import turngate
 from turngate.server.connection import Connection
+from turngate.server.handlers.actions import COMMANDS
 from turngate.server.routes import NOTIFICATIONS, REQUESTS, handles, handles_json, invalid_params
 from turngate.server.text import ENCODINGS
+from turngate.server.window import Window
 from turngate.tools.people import ANSWERERS, APPROVERS
 from turngate_protocol import methods
 from turngate_protocol.base import explain
@@ -38,8 +40,20 @@ async def initialize(client: Connection, params: InitializeParams) -> Initialize
     if params.client_info:
         client.ctx.name = params.client_info.name
     client.covers_workspace = capability.cover_workspace
+    client.folders = _folders([each.uri for each in params.workspace_folders or ()])
     if capability.cover_workspace:
-        client.covered_folders = _folders([each.uri for each in params.workspace_folders or ()])
+        client.covered_folders = client.folders
+    elif params.root_uri and not client.folders:
+        client.folders = _folders([params.root_uri])
+    literals = "textDocument", "codeAction", "codeActionLiteralSupport"
+    client.takes_action_literals = _lookup(params.capabilities, *literals) is not None
+    commands = {}
+    if ours is None:
+        commands["executeCommandProvider"] = {"commands": COMMANDS}
+        window = params.capabilities.get("window")
+        client.window = Window(client.rpc, client.ctx, window if isinstance(window, dict) else {})
+        if client.window.can_ask:
+            client.ctx.add(APPROVERS, client.window.approve)
     if capability.approvals:
         client.ctx.add(APPROVERS, client.responder(methods.APPROVAL_REQUEST))
     if capability.approvals if capability.questions is None else capability.questions:
@@ -52,6 +66,8 @@ async def initialize(client: Connection, params: InitializeParams) -> Initialize
         capabilities={
             "positionEncoding": client.documents.encoding,
             "textDocumentSync": {"openClose": True, "change": INCREMENTAL, "save": True},
+            "codeActionProvider": True,
+            **commands,
             "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}},
             "experimental": {"turngate": {"protocolVersion": PROTOCOL_VERSION}},
         },
@@ -71,13 +87,14 @@ def _folders(uris: list[str]) -> list[Path]:
 
 @handles_json(NOTIFICATIONS, "workspace/didChangeWorkspaceFolders")
 def change_folders(client: Connection, params: Any) -> None:
+    added, removed = (
+        _folders([each["uri"] for each in params["event"].get(key) or ()])
+        for key in ("added", "removed")
+    )
+    client.folders = [folder for folder in client.folders if folder not in removed] + added
     if client.covers_workspace:
-        added, removed = (
-            _folders([each["uri"] for each in params["event"].get(key) or ()])
-            for key in ("added", "removed")
-        )
         client.keep_gates()
-        client.covered_folders = [f for f in client.covered_folders if f not in removed] + added
+        client.covered_folders = client.folders
         client.daemon.coverage_grew()
 
 

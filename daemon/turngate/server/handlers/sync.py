@@ -11,7 +11,7 @@ from turngate.sessions.checkpoints import FILE_SAVED
 @handles_json(NOTIFICATIONS, "textDocument/didOpen")
 def opened(client: Connection, params: Any) -> None:
     item, documents = params["textDocument"], client.documents
-    if path := path_of(uri := item["uri"]):
+    if (path := path_of(uri := item["uri"])) and not path.is_dir():
         version = item.get("version", 0)
         documents.by_uri[uri] = Document(uri, path, version, item["text"], documents.encoding)
 

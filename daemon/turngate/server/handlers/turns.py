@@ -18,14 +18,14 @@ from turngate_protocol.errors import Code, TurngateError
 
 @handles(methods.TURN_START)
 async def start(client: Connection, params: m.StartTurn) -> m.TurnNumber:
-    _, turn = await _submit(client, params)
+    _, turn = await submit(client, params)
     await client.daemon.store.writer.committed()
     return m.TurnNumber(turn=turn.number)
 
 
 @handles(methods.TURN_RUN)
 async def run(client: Connection, params: m.StartTurn) -> m.TurnResult:
-    agent, turn = await _submit(client, params)
+    agent, turn = await submit(client, params)
     try:
         result = await asyncio.shield(turn.result)
     except asyncio.CancelledError:  # `$/cancelRequest`
@@ -35,7 +35,7 @@ async def run(client: Connection, params: m.StartTurn) -> m.TurnResult:
     return result
 
 
-async def _submit(client: Connection, params: m.StartTurn) -> tuple[Agent, Turn]:
+async def submit(client: Connection, params: m.StartTurn) -> tuple[Agent, Turn]:
     content = _checked(params.input)
     if params.output_schema is not None:
         try:
