@@ -5,22 +5,38 @@ INSTALLED := .venv/.installed
 # Without npm, the tests that need these servers are skipped.
 MCP_SERVERS := $(if $(shell command -v npm),tests/node_modules/.installed)
 
-.PHONY: demo test bench lint format
+# $(call with,PROGRAMS,WHAT,COMMAND) runs the command, or says what it left out. CI leaves out nothing.
+absent = $(strip $(foreach program,$1,$(if $(shell command -v $(program)),,$(program))))
+with = $(if $(call absent,$1),@echo "LEFT OUT: $2 (not on PATH: $(call absent,$1))"; \
+	test "$$TURNGATE_REQUIRE_EDITORS" != 1,$3)
+LUA_TYPES = VIMRUNTIME=$$(nvim --clean --headless -c 'lua io.write(vim.env.VIMRUNTIME)' -c q) \
+	lua-language-server --check clients/nvim --checklevel=Warning \
+	--logpath $(CURDIR)/.lua_cache/log --metapath $(CURDIR)/.lua_cache/meta
+
+.PHONY: demo test bench lint lint-lua format
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
 
 test: $(INSTALLED) $(MCP_SERVERS)
 	$(BIN)/pytest -n 2
+	$(call with,nvim,the Neovim tests)
+	$(call with,hx,the Helix tests)
+	$(call with,tmux,the tests that need a terminal)
 
 bench: $(INSTALLED)
 	for script in tests/bench/[a-z]*.py; do echo "$$script"; $(BIN)/python $$script || exit; done
 
-lint: $(INSTALLED)
+lint: $(INSTALLED) lint-lua
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-lua:
+	$(call with,stylua,Lua formatting,cd clients/nvim && stylua --check .)
+	$(call with,luacheck,Lua linting,cd clients/nvim && luacheck --quiet .)
+	$(call with,lua-language-server nvim,Lua type checking,$(LUA_TYPES))
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only

@@ -20,6 +20,7 @@ COMMANDS = {
     "run": "run one turn, and print the answer",
     "sessions": "list, search, show, export or delete stored sessions",
     "config": "show the plugin rows, and the layer that set each",
+    "install": "install an editor's plugin",
     "trust": "review this workspace's configuration, and let it apply",
 }
 LAUNCHING = {"serve", "attach", "run", "acp", "config", "doctor"}

@@ -90,10 +90,10 @@ local function on_exit(code, signal)
   local was_stopped = was_connected and (code == 0 and signal == 0 or signal == 15)
   if was_connected then
     restarts = vim.uv.now() - connected_at > STABLE_MS and 0 or restarts
-    running = false
     disconnect()
-    if was_stopped or running then -- a listener may have started the next one
-      return
+    if was_stopped then
+      running = false
+      return #queued > 0 and M.start() or nil
     end
   elseif code == 2 or restarts == 0 then
     return explain_exit(code)
@@ -102,7 +102,6 @@ local function on_exit(code, signal)
   if restarts > #RESTART_DELAYS_MS then
     return give_up("The daemon keeps stopping. `turngate daemon status` names its log.")
   end
-  running = true
   vim.defer_fn(function()
     running = false
     M.start()
@@ -111,6 +110,7 @@ end
 
 local function on_init(client)
   local requests = queued
+  safely(require("turngate.builtin").install)
   lsp, connected_at, queued, M.problem = client, vim.uv.now(), {}, nil
   -- Requests start in the order they were sent, so no turn of ours runs without our hooks.
   safely(require("turngate.hooks").register_all)
@@ -212,7 +212,8 @@ end
 ---@param fn fun(params: any, respond: fun(result: any, failure?: string)): fun(outcome?: string)?
 function M.serve(method, fn)
   handlers[method] = function(_, params)
-    local thread = coroutine.running() -- Neovim gives each request its own, and sends what it returns
+    -- Neovim runs each request in a coroutine, and sends what that returns.
+    local thread = coroutine.running()
     local key, on_withdraw, done = params.key, nil, false
 
     local function finish(result, err)

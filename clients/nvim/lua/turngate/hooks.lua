@@ -107,12 +107,13 @@ function M.tool(spec, fn)
   if schema.properties and next(schema.properties) == nil then
     schema.properties = vim.empty_dict() -- `{}` would be sent as a list
   end
-  local params = vim.tbl_extend("error", spec.wire or {}, {
+  local params = {
     name = spec.name,
     description = spec.description,
     inputSchema = schema,
     timeoutMs = spec.timeout_ms,
-  })
+    readsArgument = spec.reads_argument,
+  }
   return add({ kind = "tool", name = spec.name, params = params, fn = fn })
 end
 

@@ -24,7 +24,7 @@ end
 ---@return fun() remove
 function M.hook(event, opts, fn)
   if type(opts) == "function" then
-    opts, fn = {}, opts
+    return M.hook(event, {}, opts)
   end
   local remove = require("turngate.hooks").hook(event, opts, fn)
   connect_soon()
@@ -50,7 +50,7 @@ function M.guard(tools, fn)
 end
 
 --- Offers the model a tool. `fn(arguments, ctx)` returns text, or `{content, isError?}`.
----@param spec {name: string, description: string, input_schema?: table, timeout_ms?: integer}
+---@param spec table `name`, `description`, `input_schema?`, `timeout_ms?`, `reads_argument?`
 ---@param fn function
 ---@return fun() remove
 function M.tool(spec, fn)

@@ -1,7 +1,7 @@
 -- Runs a handler in a coroutine, so that it can wait without blocking the editor.
 local M = {}
 
-local resumers = setmetatable({}, { __mode = "k" })
+local resumers = {} -- by coroutine
 
 --- Calls `finish(result)` when `fn` returns, or `finish(nil, message)` when it throws.
 ---@return fun() cancel after which `fn` is never resumed
