@@ -30,10 +30,13 @@ end
 local function list(query, use)
   local params = { cwd = client.root(), query = query ~= "" and query or nil, limit = 200 }
   session.call("session/list", params, function(page)
-    if not page.sessions[1] then
+    local rows = vim.tbl_filter(function(row)
+      return row.title ~= "" -- a session has a title from its first prompt on
+    end, page.sessions)
+    if not rows[1] then
       return text.notify("No session was found in this workspace.")
     end
-    use(page.sessions)
+    use(rows)
   end)
 end
 
@@ -41,7 +44,7 @@ end
 function M.pick(query)
   local function label(row)
     local day = os.date("%b %d %H:%M", math.floor(row.updatedAt / 1000))
-    local title = row.title ~= "" and text.line(row.title, 70) or row.sessionId:sub(1, 8)
+    local title = text.line(row.title, 70)
     return ("%s  %s%s"):format(day, title, row.status ~= "idle" and " (" .. row.status .. ")" or "")
   end
   list(query, function(rows)

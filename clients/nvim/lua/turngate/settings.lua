@@ -51,7 +51,10 @@ function M.offer_trust(asked)
   local cwd = client.root()
   session.call("trust/status", { cwd = cwd }, function(status)
     if status.trusted then
-      return asked and text.notify("This workspace is trusted.")
+      if asked then
+        text.notify("This workspace is trusted.")
+      end
+      return
     elseif offered[status.digest] and not asked then
       return
     end

@@ -39,7 +39,8 @@ end
 ---@return string
 function M.hint()
   if require("turngate.approvals").count() > 0 then
-    return "%#WarningMsg#gr answer the request%*  ^C cancel"
+    local keys = vim.fn.mode() == "i" and "Esc gr" or "gr"
+    return "%#WarningMsg#" .. keys .. " answer the request%*  ^C cancel"
   elseif session.current and session.current.info.status ~= "idle" then
     return "^S steer  ^Q queue  ^C cancel"
   end
@@ -157,5 +158,13 @@ function M.toggle()
     M.focus()
   end
 end
+
+-- A change of height can scroll the transcript's last line to the top.
+vim.api.nvim_create_autocmd("WinResized", {
+  group = vim.api.nvim_create_augroup("turngate.chat", {}),
+  callback = function()
+    transcript.refresh(0)
+  end,
+})
 
 return M

@@ -35,8 +35,8 @@ function M.touch(block, from)
   first_dirty = math.min(first_dirty, block.index)
 end
 
----@generic T: turngate.Block
----@param block T
+---@generic T
+---@param block T|turngate.Block
 ---@return T
 function M.add(block)
   block.index, block.written, M.footer.index = #blocks, 0, #blocks + 1

@@ -18,8 +18,8 @@ local prompts ---@type {seq: integer, turn: integer, text?: string}[]
 local todo_lists ---@type {seq: integer, todos: table[]}[]
 local rewinds ---@type {seq: integer, to: integer}[]
 
----@generic T: turngate.Block
----@param block T
+---@generic T
+---@param block T|turngate.Block
 ---@return T
 local function add(block)
   block.seq, last = seq, block
