@@ -21,6 +21,7 @@ COMMANDS = {
     "sessions": "list, search, show, export or delete stored sessions",
     "config": "show the plugin rows, and the layer that set each",
     "install": "install an editor's plugin",
+    "schema": "print the JSON Schema of the protocol",
     "trust": "review this workspace's configuration, and let it apply",
 }
 LAUNCHING = {"serve", "attach", "run", "acp", "config", "doctor"}
