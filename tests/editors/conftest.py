@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import json
 import os
@@ -6,8 +7,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from harness.nvim import PLUGIN, Nvim
+from harness.vscode import BROWSER_FLAGS, VSCode, package
 
 INIT = """
 _G.notifications = {}
@@ -17,7 +20,7 @@ require("turngate").setup(vim.json.decode(vim.env.TEST_OPTIONS))
 """
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def program():
     """Finds a program on PATH. Without it the test is skipped, except in CI."""
 
@@ -59,3 +62,70 @@ def nvim(program, tmp_path, env, workspace, model_flags, turngate):
                 editor.close()
         finally:
             turngate("daemon", "stop")
+
+
+@pytest.fixture(scope="session")
+def vsix(program, tmp_path_factory):
+    program("npm")
+    return package(tmp_path_factory.mktemp("vsix") / "extension")
+
+
+@pytest.fixture(scope="module")  # Playwright holds the thread's event loop, which others need
+def browser(program, tmp_path_factory):
+    executable = program("chromium")
+    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path_factory.mktemp("browser"))}
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=BROWSER_FLAGS, env=env)
+
+
+@pytest.fixture(scope="session")
+def code_server(program):
+    return program("code-server")
+
+
+@pytest.fixture
+def vscode(code_server, vsix, browser, tmp_path, env, workspace, model_flags, turngate):
+    """Opens the workspace in VS Code, on this home's shared daemon and the scripted model.
+
+    `settings` are the user's, and `extensions` are installed besides ours. Each window leaves a
+    last picture of itself in its `folder`.
+    """
+    editors = []
+    # tmp_path may be too long for the names of the sockets that code-server keeps with its data.
+    short = tempfile.TemporaryDirectory()
+
+    def start(
+        settings=None,
+        *,
+        preset="full-access",
+        patch=(),
+        model=model_flags,
+        extensions=(),
+        trusted=True,
+        extra_env=None,
+    ):
+        folder = tmp_path / f"vscode{len(editors) + 1}"
+        folder.mkdir()
+        link = Path(short.name, folder.name)
+        link.symlink_to(folder)
+        patch_path = folder / "patch.yml"
+        patch_path.write_text(json.dumps([{"id": "session-title", "disabled": True}, *patch]))
+        args = ["--patch", str(patch_path), *model, *(["--permissions", preset] if preset else [])]
+        ours = {"turngate.path": shutil.which("turngate", path=env["PATH"]), "turngate.args": args}
+        editor = VSCode(code_server, browser, link, env | (extra_env or {}))
+        editors.append(editor)
+        editor.configure(ours | (settings or {}))
+        # Folders first: VS Code looks for them only until it has made its list of extensions.
+        for extension in sorted([vsix, *extensions], key=Path.is_file):
+            editor.install(extension)
+        editor.open(workspace, trusted=trusted)
+        return editor
+
+    with short, contextlib.ExitStack() as cleanup:
+        cleanup.callback(turngate, "daemon", "stop")
+        yield start
+        for editor in editors:
+            cleanup.callback(editor.close)
+        for editor in editors:
+            if not editor.page.is_closed():
+                editor.screenshot(editor.folder / "last.png")
