@@ -19,6 +19,20 @@ CARDS = """
       return title and title[1][1] .. "\\n" .. table.concat(lines, "\\n")
     end):join("\\n")
 """
+SELECT = """
+    function vim.ui.select(items, opts, done)
+      _G.labels = vim.tbl_map(opts.format_item, items)
+      function _G.choose(index) _G.labels = nil; done(items[index], index) end
+    end
+"""
+
+
+def choose(editor, words):
+    """Picks an entry of the open list, and gives them all."""
+    labels = editor.wait("_G.labels")
+    [index] = [index for index, label in enumerate(labels, 1) if words in label]
+    editor.lua("choose(...)", index)
+    return labels
 
 
 def chat(editor):
@@ -145,6 +159,63 @@ def test_always_allow_and_questions(nvim, model):
     review(editor, "2")
     sees(editor, "done")
     assert "blue" in model.tool_results()[2]
+
+
+def test_an_edited_command_is_what_runs_and_what_is_shown(nvim, model, workspace):
+    model.script(call("bash", command="touch theirs"))
+    editor = nvim(preset="ask")
+    prompt(editor, "Go")
+    card(editor, "$ touch theirs")
+    review(editor, "e<C-w>mine<CR>")
+    assert "ran instead: touch mine" in sees(editor, "done")
+    assert [path.name for path in workspace.iterdir()] == ["mine"]
+
+
+def test_always_in_the_workspace_holds_for_another_session(nvim, model, workspace):
+    touch = call("bash", command="touch M")
+    model.script(touch, say("first"), touch, say("second"))
+    editor = nvim(preset="ask")
+    prompt(editor, "Go")
+    card(editor, "Always: ")
+    review(editor, "W")
+    sees(editor, "first")
+    (workspace / "M").unlink()
+    editor.command("Turngate new Again")
+    sees(editor, "second")
+    assert (workspace / "M").exists()
+
+
+def test_pickers_and_compacting(nvim, model):
+    model.script(say("first"), say("second"))
+    editor = nvim(SELECT)
+    for words, reply in (("One", "first"), ("Two", "second")):
+        editor.command(f"Turngate ask {words}")
+        sees(editor, reply)
+        idle(editor)
+    editor.command("Turngate model")
+    assert choose(editor, "compatible/test") == ["compatible/test (current)"]
+    editor.command("Turngate preset")
+    assert "full-access (current)" in choose(editor, "read-only")
+    editor.wait("require('turngate').statusline():find('read-only', 1, true)")
+    editor.command("Turngate compact keep the names")
+    sees(editor, "Compacted")
+    assert "keep the names" in str(model.side_requests[-1]["messages"])
+    editor.command("Turngate rewind")
+    assert choose(editor, "turn 2") == ["turn 2  Two", "turn 1  One"]
+    card(editor, "Take back turn 2")
+
+
+def test_the_fix_action_is_offered_for_another_servers_diagnostic(nvim, model, workspace):
+    (workspace / "a.py").write_text("print(elsewhere)\nprint(totl)\n")
+    ruff = "vim.lsp.start({ cmd = { 'ruff', 'server' }, root_dir = vim.fn.getcwd() })"
+    editor = nvim(SELECT)
+    editor.command(f"edit a.py | 2 | lua {ruff}")
+    editor.request("model/list")
+    editor.wait("#vim.diagnostic.get(0) == 2")
+    editor.keys("gra")
+    assert "elsewhere" not in str(choose(editor, "Turngate: fix"))
+    sees(editor, "done")
+    assert "reports at a.py:2:\\nUndefined name `totl`" in str(model.requests[0]["messages"])
 
 
 def test_requests_of_a_script_queue_and_close_when_withdrawn(nvim, shared, model, workspace):

@@ -57,21 +57,6 @@ local function give_up(problem)
   fail_all(requests, problem)
 end
 
-local function command()
-  return vim.iter({ config.options.cmd, "attach", config.options.args }):flatten():totable()
-end
-
---- vim.lsp keeps a server's stderr to itself, so we run the command again to hear its complaint.
-local function explain_exit(code)
-  local function report(result)
-    local said = vim.trim(result.stderr or ""):gsub("^turngate: ", "")
-    give_up(said ~= "" and said or ("`turngate attach` exited with status %d."):format(code))
-  end
-  if not pcall(vim.system, command(), { timeout = 10000 }, vim.schedule_wrap(report)) then
-    report({})
-  end
-end
-
 local function disconnect()
   local requests = vim.tbl_keys(unanswered)
   lsp, unanswered = nil, {}
@@ -82,11 +67,12 @@ local function disconnect()
   call_each(disconnect_listeners)
 end
 
-local function on_exit(code, signal)
+---@param exit vim.SystemCompleted
+local function on_exit(exit)
   if vim.v.exiting ~= vim.NIL then
     return
   end
-  local was_connected = lsp ~= nil
+  local code, signal, was_connected = exit.code, exit.signal, lsp ~= nil
   local was_stopped = was_connected and (code == 0 and signal == 0 or signal == 15)
   if was_connected then
     restarts = vim.uv.now() - connected_at > STABLE_MS and 0 or restarts
@@ -96,7 +82,8 @@ local function on_exit(code, signal)
       return #queued > 0 and M.start() or nil
     end
   elseif code == 2 or restarts == 0 then
-    return explain_exit(code)
+    local said = vim.trim(exit.stderr or ""):gsub("^turngate: ", "")
+    return give_up(said ~= "" and said or ("`turngate attach` exited with status %d."):format(code))
   end
   restarts = restarts + 1
   if restarts > #RESTART_DELAYS_MS then
@@ -121,6 +108,18 @@ local function on_init(client)
   end
 end
 
+local function connect(cmd, dispatchers)
+  local rpc = require("turngate.transport").start(cmd, dispatchers, on_exit)
+  local request = rpc.request
+  function rpc.request(method, params, ...)
+    if method == "textDocument/codeAction" then
+      params = require("turngate.context").with_diagnostics(params --[[@as lsp.CodeActionParams]])
+    end
+    return request(method, params, ...)
+  end
+  return rpc
+end
+
 --- The workspace: Neovim's global directory, with links resolved.
 ---@return string
 function M.root()
@@ -140,7 +139,8 @@ function M.start()
     return
   end
   running = true
-  local cmd = command()
+  local attach = { config.options.cmd, "attach", "--framing", "lines", config.options.args }
+  local cmd = vim.iter(attach):flatten():totable()
   if vim.fn.executable(cmd[1]) == 0 then
     local advice = "Install Turngate, or give its path as `cmd` in setup()."
     return vim.schedule(function()
@@ -149,14 +149,15 @@ function M.start()
   end
   local id = vim.lsp.start({
     name = "turngate",
-    cmd = cmd,
+    cmd = function(dispatchers)
+      return connect(cmd, dispatchers)
+    end,
     root_dir = M.root(),
     capabilities = vim.tbl_deep_extend("force", vim.lsp.protocol.make_client_capabilities(), {
       experimental = { turngate = { approvals = true, coverWorkspace = true } },
     }),
     handlers = handlers,
     on_init = on_init,
-    on_exit = vim.schedule_wrap(on_exit),
   }, {
     attach = false,
     reuse_client = function()
@@ -212,7 +213,7 @@ end
 ---@param fn fun(params: any, respond: fun(result: any, failure?: string)): fun(outcome?: string)?
 function M.serve(method, fn)
   handlers[method] = function(_, params)
-    -- Neovim runs each request in a coroutine, and sends what that returns.
+    -- Each request runs in a coroutine, and what that returns is sent.
     local thread = coroutine.running()
     local key, on_withdraw, done = params.key, nil, false
 

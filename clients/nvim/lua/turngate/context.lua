@@ -49,4 +49,28 @@ function M.diagnostics(first, last)
   return lines[1] and ("Diagnostics in %s:\n%s"):format(M.file(), table.concat(lines, "\n"))
 end
 
+---Neovim tells a server only of its own diagnostics, and ours has none. This adds everyone's.
+---@param params lsp.CodeActionParams
+---@return lsp.CodeActionParams
+function M.with_diagnostics(params)
+  if vim.tbl_get(params, "context", "diagnostics", 1) then
+    return params
+  end
+  local first, last = params.range.start.line, params.range["end"].line
+  local found = vim.tbl_filter(function(item)
+    return item.lnum <= last and (item.end_lnum or item.lnum) >= first
+  end, vim.diagnostic.get(vim.uri_to_bufnr(params.textDocument.uri)))
+  table.sort(found, function(a, b)
+    return a.severity < b.severity or a.severity == b.severity and a.lnum < b.lnum
+  end)
+  local diagnostics = vim.tbl_map(function(item)
+    local range = {
+      start = { line = item.lnum, character = item.col },
+      ["end"] = { line = item.end_lnum, character = item.end_col },
+    }
+    return { range = range, message = item.message, source = item.source }
+  end, found)
+  return vim.tbl_deep_extend("force", params, { context = { diagnostics = diagnostics } })
+end
+
 return M

@@ -10,6 +10,22 @@ M.presets = { "read-only", "ask", "workspace-write", "full-access" }
 
 local offered = {} ---@type table<string, true> Digests that the user has been shown.
 
+---Lets the user choose one of the session's settings.
+---@param setting "model"|"permissions"
+---@param prompt string
+---@param choices string[]
+local function pick(setting, prompt, choices)
+  local now = session.current and session.current.info[setting]
+  local function label(choice)
+    return text.line(choice) .. (choice == now and " (current)" or "")
+  end
+  vim.ui.select(choices, { prompt = prompt, format_item = label }, function(choice)
+    if choice then
+      session.update({ [setting] = choice })
+    end
+  end)
+end
+
 ---@param name string Empty to choose from a list.
 function M.model(name)
   if name ~= "" then
@@ -24,11 +40,7 @@ function M.model(name)
       if not ids[1] then
         return text.notify("No provider has a key. See :help turngate-model.", vim.log.levels.WARN)
       end
-      vim.ui.select(ids, { prompt = "Model", format_item = text.line }, function(id)
-        if id then
-          session.update({ model = id })
-        end
-      end)
+      pick("model", "Model", ids)
     end)
   end)
 end
@@ -38,11 +50,7 @@ function M.preset(name)
   if name ~= "" then
     return session.update({ permissions = name })
   end
-  vim.ui.select(M.presets, { prompt = "Permissions" }, function(preset)
-    if preset then
-      session.update({ permissions = preset })
-    end
-  end)
+  pick("permissions", "Permissions", M.presets)
 end
 
 ---Shows configuration that is not trusted yet: once, unless the user `asked`.

@@ -193,8 +193,10 @@ end
 on["tool/result"] = function(data)
   local state = data.isError and "failed" or "done"
   update(data.callId, { state = state, output = words(data.content), arguments = data.arguments })
-  if data.arguments then
-    note(data.callId, "ran with other arguments", "TurngateMuted")
+  if data.arguments then -- the title still shows what the model asked for
+    local command = data.arguments.command
+    local ran = type(command) == "string" and "instead: " .. text.line(command, 120)
+    note(data.callId, "ran " .. (ran or "with other arguments"), "TurngateMuted")
   end
 end
 
