@@ -5,9 +5,11 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import turngate
+from turngate.cli import vsix
 from turngate.cli.terminal import Screen, literal
 from turngate_protocol.errors import ConfigurationError
 
@@ -15,12 +17,17 @@ MARKER = ".installed-by-turngate"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("editor", choices=INSTALLERS)
+    plugins = parser.add_subparsers(dest="plugin", required=True)
+    plugins.add_parser("nvim", help="copy the plugin into Neovim's packages")
+    vscode = plugins.add_parser("vscode", help="build the extension with npm, and install it")
+    add = vscode.add_mutually_exclusive_group().add_argument
+    add("--editor", metavar="COMMAND", help=f"default: the first of {', '.join(vsix.EDITORS)}")
+    add("--vsix", metavar="FILE", type=Path, help="only write the extension to this file")
 
 
 def main(args: argparse.Namespace) -> int:
     try:
-        report = INSTALLERS[args.editor]()
+        report = INSTALLERS[args.plugin](args)
     except OSError as error:
         raise ConfigurationError(f"The plugin could not be installed: {error}") from error
     Screen(args.stdout).write(report)
@@ -34,7 +41,7 @@ def bundled(editor: str) -> Path:
     return shipped if shipped.is_dir() else package.parents[1] / "clients" / editor
 
 
-def install_nvim() -> str:
+def install_nvim(_: argparse.Namespace) -> str:
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
     packages = data / (os.environ.get("NVIM_APPNAME") or "nvim") / "site/pack/turngate"
     target = packages / "start/turngate"
@@ -64,4 +71,18 @@ def _write_help_tags(folder: Path) -> None:
         (folder / "tags").write_text("".join(sorted(lines)), "utf-8")
 
 
-INSTALLERS = {"nvim": install_nvim}
+def install_vscode(args: argparse.Namespace) -> str:
+    if args.vsix:
+        if args.vsix.is_dir() or not args.vsix.parent.is_dir():
+            raise ConfigurationError(f"--vsix needs a file in a folder that exists: {args.vsix}")
+        vsix.build(bundled("vscode"), args.vsix)
+        return f"Wrote {literal(str(args.vsix))}."
+    editor = vsix.find_editor(args.editor)
+    vsix.install(bundled("vscode"), editor)
+    return f"Installed with {literal(editor)}.\nReload its windows, and open the Turngate view."
+
+
+INSTALLERS: dict[str, Callable[[argparse.Namespace], str]] = {
+    "nvim": install_nvim,
+    "vscode": install_vscode,
+}
