@@ -58,7 +58,7 @@ export async function prepareLaunch(secrets: vscode.SecretStorage): Promise<Laun
     throw new Error("Turngate does not run in Restricted Mode. Trust this folder to use it.");
   }
   const settings = vscode.workspace.getConfiguration("turngate");
-  const model = settings.get("model", "");
+  const model = settings.get<string>("model", "");
   return {
     program: findProgram(),
     args: ["attach", ...(model ? [`--model=${model}`] : []), ...settings.get<string[]>("args", [])],
