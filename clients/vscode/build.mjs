@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { build } from "esbuild";
 
 const common = { bundle: true, minify: true, target: "es2022", logLevel: "warning" };
-const styles = readdirSync("webview")
+const styles = readdirSync("webview", { recursive: true })
   .filter((name) => name.endsWith(".css"))
   .sort()
   .map((name) => `@import "./${name}";`);
