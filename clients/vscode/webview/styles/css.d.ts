@@ -1,0 +1,1 @@
+declare module "*.css"; // the bundler gathers these into one file
