@@ -1,12 +1,7 @@
 // Bundles the extension host's code and the chat view into dist/.
-import { readdirSync } from "node:fs";
 import { build } from "esbuild";
 
 const common = { bundle: true, minify: true, target: "es2022", logLevel: "warning" };
-const styles = readdirSync("webview", { recursive: true })
-  .filter((name) => name.endsWith(".css"))
-  .sort()
-  .map((name) => `@import "./${name}";`);
 
 await Promise.all([
   build({
@@ -16,10 +11,6 @@ await Promise.all([
     platform: "node",
     external: ["vscode"],
   }),
+  // The styles that it imports become dist/webview.css.
   build({ ...common, entryPoints: ["webview/main.ts"], outfile: "dist/webview.js" }),
-  build({
-    ...common,
-    stdin: { contents: styles.join("\n"), resolveDir: "webview", loader: "css" },
-    outfile: "dist/webview.css",
-  }),
 ]);
