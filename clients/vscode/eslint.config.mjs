@@ -5,6 +5,7 @@ import ts from "typescript-eslint";
 export default defineConfig(
   { ignores: ["dist"] },
   js.configs.recommended,
+  { files: ["example/*.js"], languageOptions: { sourceType: "commonjs" } },
   {
     files: ["**/*.ts"],
     extends: [ts.configs.recommendedTypeChecked],
