@@ -46,7 +46,10 @@ export type HookHandler<E extends HookEvent> = (
 /** Gives a reason to deny the call, an `ask`, or nothing. A guard cannot approve. */
 export type Guard = (call: ToolCall, context: CallContext) => Eventually<string | Ask | undefined>;
 
-export type ToolHandler = (args: JsonObject, context: CallContext) => Eventually<string | ToolReply>;
+export type ToolHandler = (
+  args: JsonObject,
+  context: CallContext,
+) => Eventually<string | ToolReply>;
 
 /** What is added lasts until it is disposed, and is registered again after each reconnect. */
 export interface Turngate {

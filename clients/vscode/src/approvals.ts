@@ -99,7 +99,8 @@ function notify({ kind, request }: Pending, answered: Promise<unknown>): void {
   const argument = encodeURIComponent(JSON.stringify([request.key]));
   const [verb, text] =
     kind === "approval" ? ["Review", request.title] : ["Answer", request.question];
-  const title = `Turngate is waiting. [${verb}](command:turngate.review?${argument}): ${plain(text)}`;
+  const link = `[${verb}](command:turngate.review?${argument})`;
+  const title = `Turngate is waiting. ${link}: ${plain(text)}`;
   const options = { location: vscode.ProgressLocation.Notification, title };
   void vscode.window.withProgress(options, () => answered.catch(() => undefined));
 }

@@ -33,7 +33,8 @@ function preview({ restored, conflicts, leftOut }: RewindResult): string {
 
 function outcome({ restored, conflicts }: RewindResult): string {
   const count = `${String(restored.length)} ${restored.length === 1 ? "file" : "files"} restored.`;
-  return plain(conflicts.length ? `${count} Left alone: ${conflicts.map(short).join(", ")}` : count);
+  const left = conflicts.map(short).join(", ");
+  return plain(left ? `${count} Left alone: ${left}` : count);
 }
 
 /** Opens the changes of one turn, or of the whole session, as a multi-file diff. */

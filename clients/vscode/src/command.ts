@@ -56,7 +56,8 @@ export async function failureOf(command: Command, token: vscode.CancellationToke
   if (status === 0) {
     return undefined;
   }
-  const note = total > tail.length ? `[${total - tail.length} earlier characters are left out]\n` : "";
+  const dropped = total - tail.length;
+  const note = dropped ? `[${dropped} earlier characters are left out]\n` : "";
   for (const name of keyVariables) {
     for (const key of [process.env[name]?.trim(), secrets[name]]) {
       tail = key && key.length >= MIN_KEY_LENGTH ? tail.replaceAll(key, `[${name}]`) : tail;

@@ -32,12 +32,17 @@ function uriFor(path: string): vscode.Uri {
 export class Diagnostics implements vscode.Disposable {
   private readonly changedAt = new WeakMap<vscode.TextDocument, number>();
   private readonly heardAt = new WeakMap<vscode.TextDocument, number>();
+  private readonly languageSince = new Map<string, number>();
   private readonly borrowed = new Set<vscode.Uri>();
   private readonly listeners: vscode.Disposable;
 
   constructor(private readonly waitMs: number) {
-    const touch = (document?: vscode.TextDocument) =>
-      document && this.changedAt.set(document, Date.now());
+    const touch = (document: vscode.TextDocument) => {
+      this.changedAt.set(document, Date.now());
+      if (!this.languageSince.has(document.languageId)) {
+        this.languageSince.set(document.languageId, Date.now());
+      }
+    };
     vscode.workspace.textDocuments.forEach(touch);
     this.listeners = vscode.Disposable.from(
       vscode.workspace.onDidOpenTextDocument(touch),
@@ -94,11 +99,14 @@ export class Diagnostics implements vscode.Disposable {
     const written = fileStat(document.uri.fsPath)?.mtimeMs ?? 0;
     const changed = Math.max(this.changedAt.get(document) ?? 0, written);
     const [heard, now] = [this.heardAt.get(document) ?? 0, Date.now()];
-    return (heard > changed && now - heard >= QUIET_MS) || now - changed >= this.waitMs;
+    // A language's first file starts its server, which gets one more wait for that.
+    const started = (this.languageSince.get(document.languageId) ?? 0) + this.waitMs;
+    const isOver = now - Math.max(changed, started) >= this.waitMs;
+    return isOver || (heard > changed && now - heard >= QUIET_MS);
   }
 
   async settle(documents: vscode.TextDocument[], token: vscode.CancellationToken): Promise<void> {
-    const deadline = Date.now() + this.waitMs;
+    const deadline = Date.now() + 2 * this.waitMs;
     const isAwaited = (each: vscode.TextDocument) =>
       each.languageId !== "plaintext" && !this.isSettled(each);
     while (documents.some(isAwaited) && Date.now() < deadline && !token.isCancellationRequested) {

@@ -12,7 +12,7 @@ const LOADING_MS = 10_000; // what a handler may take besides its wait for the s
 const { Error: ERROR, Warning: WARNING } = vscode.DiagnosticSeverity;
 
 /** By path: the errors as a turn began, and the version of the text that had them. */
-type Baseline = Map<string, { errors: Diagnostic[]; version: number; typedIn?: true }>;
+type Baseline = Map<string, { errors: Diagnostic[]; version: number; doubtful: boolean }>;
 
 class Gate {
   private readonly turns = new Map<string, Baseline>();
@@ -30,9 +30,8 @@ class Gate {
   begin(sessionId: string): void {
     const baseline: Baseline = new Map();
     for (const [path, document] of this.diagnostics.watched()) {
-      if (this.diagnostics.isSettled(document)) {
-        baseline.set(path, { errors: problemsOf(document, ERROR), version: document.version });
-      }
+      const [errors, { version }] = [problemsOf(document, ERROR), document];
+      baseline.set(path, { errors, version, doubtful: !this.diagnostics.isSettled(document) });
     }
     this.turns.set(sessionId, baseline);
   }
@@ -49,7 +48,7 @@ class Gate {
     for (const baseline of this.turns.values()) {
       const known = baseline.get(resolved(document.uri.fsPath));
       if (known) {
-        known.typedIn = true;
+        known.doubtful = true;
       }
     }
   }
@@ -63,7 +62,9 @@ class Gate {
     const checked = new Map<string, vscode.TextDocument>();
     // A change elsewhere may have broken an open file.
     for (const [path, document] of this.diagnostics.watched()) {
-      if (path.startsWith(`${workspace}/`) && baseline?.get(path)?.version === document.version) {
+      const known = baseline?.get(path);
+      const isUntouched = known?.version === document.version && !known.doubtful;
+      if (isUntouched && path.startsWith(`${workspace}/`)) {
         checked.set(path, document);
       }
     }
@@ -80,8 +81,8 @@ class Gate {
       after[path] = problemsOf(document, ERROR);
       // Without a baseline, the daemon goes by the lines and names that the turn changed.
       const known = baseline?.get(path);
-      // The agent's own edit to an unsaved buffer looks like typing.
-      if (known && (!known.typedIn || turn.unsavedFiles?.includes(path))) {
+      // It has no record of an edit to an unsaved buffer, so there any baseline must do.
+      if (known && (!known.doubtful || turn.unsavedFiles?.includes(path))) {
         before[path] = known.errors;
       }
     }
@@ -116,7 +117,7 @@ export function installGate(daemon: Daemon, api: Turngate, workspaces: Workspace
     return vscode.Disposable.from();
   }
   const waitMs = settings.get("waitMs", 3000);
-  const timeoutMs = waitMs + LOADING_MS;
+  const timeoutMs = 2 * waitMs + LOADING_MS;
   const diagnostics = new Diagnostics(waitMs);
   const gate = new Gate(daemon, workspaces, diagnostics);
   return vscode.Disposable.from(

@@ -14,8 +14,6 @@ export interface Launch {
   env: Variables;
 }
 
-export class ProgramMissing extends Error {}
-
 function isProgram(file: string): boolean {
   try {
     accessSync(file, constants.X_OK);
@@ -30,7 +28,7 @@ export function findProgram(): string {
   const setting = vscode.workspace.getConfiguration("turngate").get("path", "") || "turngate";
   const name = setting.replace(/^~(?=\/)/, homedir);
   if (name.includes("/") && !path.isAbsolute(name)) {
-    throw new ProgramMissing(`The setting turngate.path must be an absolute path, not "${name}".`);
+    throw new Error(`The setting turngate.path must be an absolute path, not "${name}".`);
   }
   // pipx and uv install to ~/.local/bin, which a desktop session's PATH often lacks.
   const folders = [...(process.env.PATH ?? "").split(path.delimiter), `${homedir()}/.local/bin`];
@@ -39,7 +37,7 @@ export function findProgram(): string {
     .map((folder) => path.resolve(folder, name))
     .find(isProgram);
   if (!found) {
-    throw new ProgramMissing(`The program "${name}" was not found.`);
+    throw new Error(`The program "${name}" was not found.`);
   }
   return found;
 }

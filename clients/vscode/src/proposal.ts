@@ -30,10 +30,8 @@ export class Proposal {
   }
 
   async close(): Promise<void> {
-    const document = documentOf(this.uri);
-    if (document?.isDirty) {
-      await document.save(); // to memory, so that closing asks nothing
-    }
+    // To memory, so that closing asks nothing. `isDirty` may lag behind the last key.
+    await documentOf(this.uri)?.save();
     await vscode.window.tabGroups.close(tabsOf(this.uri), true);
     proposals.remove(this.uri);
     snapshots.remove(this.original);

@@ -58,7 +58,9 @@ async function askModel(daemon: Daemon, provider: string): Promise<string> {
   const known = models.map(({ id }) => id).filter((id) => id.startsWith(`${provider}/`));
   const other = "Another model…";
   const options = { title: "Model", ignoreFocusOut: true };
-  const picked = known.length ? await vscode.window.showQuickPick([...known, other], options) : other;
+  const picked = known.length
+    ? await vscode.window.showQuickPick([...known, other], options)
+    : other;
   if (picked === undefined) {
     throw new vscode.CancellationError();
   }

@@ -6,7 +6,7 @@ import { chooseProvider } from "./providers";
 import { messageOf, plain, showError } from "./text";
 
 const GREETED = "greeted";
-const INSTALL = 'To install it, run "pipx install ." in a clone of Turngate (Python 3.11 or later).';
+const INSTALL = 'To install Turngate, run "pipx install ." in a clone of its repository.';
 
 async function hasProgram(): Promise<boolean> {
   for (;;) {
@@ -14,7 +14,7 @@ async function hasProgram(): Promise<boolean> {
       findProgram();
       return true;
     } catch (error) {
-      const text = `Turngate: ${plain(messageOf(error))} ${INSTALL}`;
+      const text = `${plain(messageOf(error))} ${INSTALL}`;
       const choice = await vscode.window.showWarningMessage(text, "Try Again", "Set Its Path");
       if (choice === "Set Its Path") {
         await vscode.commands.executeCommand("workbench.action.openSettings", "turngate.path");
