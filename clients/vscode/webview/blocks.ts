@@ -6,7 +6,11 @@ import { button, fold, h, host, labelled } from "./dom";
 import { icon, type IconName } from "./icons";
 import { Prose } from "./markdown";
 
-export function note(kind: "muted" | "warning" | "error", name: IconName, text: string): HTMLElement {
+export function note(
+  kind: "muted" | "warning" | "error",
+  name: IconName,
+  text: string,
+): HTMLElement {
   return h("div", `note ${kind}`, icon(name), h("span", "", readable(text)));
 }
 
@@ -51,7 +55,12 @@ export function prompt(content: Block[], sessionId: string): HTMLElement {
 }
 
 export function turnActions(turn: number, changedFiles: boolean): HTMLElement {
-  const action = (type: "changes" | "rewind" | "fork", name: IconName, text: string, tip: string) => {
+  const action = (
+    type: "changes" | "rewind" | "fork",
+    name: IconName,
+    text: string,
+    tip: string,
+  ) => {
     const element = button("quiet", { type, turn }, icon(name), text);
     element.title = tip;
     return element;

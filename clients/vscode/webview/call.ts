@@ -46,13 +46,24 @@ export class Call {
     const title = call.title ?? name;
     const subject = path
       ? button("link clip", { type: "file", path, line: this.line() }, visible(relative(path, cwd)))
-      : h("span", "clip", visible(title.startsWith(name) ? title.slice(name.length).replace(/^:? /, "") : title));
+      : h(
+          "span",
+          "clip",
+          visible(title.startsWith(name) ? title.slice(name.length).replace(/^:? /, "") : title),
+        );
     subject.title = title;
-    const summary = h("summary", "", this.mark, h("b", "", visible(name)), subject, icon("chevron"));
+    const summary = h(
+      "summary",
+      "",
+      this.mark,
+      h("b", "", visible(name)),
+      subject,
+      icon("chevron"),
+    );
     this.details = h("details", "", summary, this.body);
     this.details.addEventListener("toggle", () => this.draw());
     this.element = h("div", "call", this.details);
-    this.setState("running");
+    this.setState(name === "ask_user" ? "waiting" : "running");
   }
 
   setState(state: keyof typeof ICONS): void {
@@ -111,7 +122,9 @@ export class Call {
       this.body,
       isEdit ? diffView(asLines(before), asLines(after)) : argumentsView(values),
       output && h("pre", "output", output),
-      ...(result?.content ?? []).map((block) => block.type === "image" && picture(block, this.sessionId)),
+      ...(result?.content ?? []).map(
+        (block) => block.type === "image" && picture(block, this.sessionId),
+      ),
     );
   }
 }

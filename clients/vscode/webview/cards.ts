@@ -18,7 +18,7 @@ function reply(submit: HTMLButtonElement, input: HTMLInputElement): HTMLElement 
 }
 
 function approval({ key, call, reason, diff, rule }: ApprovalRequest, cwd: string): Child[] {
-  const why = textInput("Deny with a reason…");
+  const why = textInput("Reason to deny…");
   const deny = () => host.postMessage({ type: "deny", key, message: why.value.trim() });
   const always = (remember: "session" | "workspace") =>
     button("secondary", { type: "allow", key, remember }, `In this ${remember}`);
@@ -71,7 +71,9 @@ export class Cards {
   }
 
   show(card: Card | undefined, count: number, foreign: boolean, cwd: string): void {
-    const resume = card && button("link", { type: "resume", sessionId: card.request.sessionId }, "another session");
+    const resume =
+      card &&
+      button("link", { type: "resume", sessionId: card.request.sessionId }, "another session");
     fill(this.origin, foreign && "From ", foreign && resume);
     this.behind.textContent = count > 1 ? `${count - 1} more waiting` : "";
     if (card?.request.key === this.key) return;

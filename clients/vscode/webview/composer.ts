@@ -24,7 +24,11 @@ export class Composer {
   private readonly context = button("quiet context", { type: "command", name: "compact" });
   private readonly send = button("primary round", () => this.submit(false), icon("send"));
   private readonly queue = button("quiet", () => this.submit(true), icon("queue"));
-  private readonly stop = button("secondary round", { type: "command", name: "cancel" }, icon("stop"));
+  private readonly stop = button(
+    "secondary round",
+    { type: "command", name: "cancel" },
+    icon("stop"),
+  );
   private attachments: (FileBlock | ImageBlock)[] = [];
   private busy = false;
   private lastPrompt = "";
@@ -43,8 +47,18 @@ export class Composer {
       if (files.length) event.preventDefault();
       for (const file of files) this.attachImage(file);
     });
-    const model = button("quiet picker", { type: "command", name: "chooseModel" }, icon("model"), this.model);
-    const preset = button("quiet picker", { type: "command", name: "choosePreset" }, icon("shield"), this.preset);
+    const model = button(
+      "quiet picker",
+      { type: "command", name: "chooseModel" },
+      icon("model"),
+      this.model,
+    );
+    const preset = button(
+      "quiet picker",
+      { type: "command", name: "choosePreset" },
+      icon("shield"),
+      this.preset,
+    );
     model.title = "Change the model";
     preset.title = "Change the permissions";
     const controls = h(
@@ -93,14 +107,17 @@ export class Composer {
   private handle(event: KeyboardEvent): boolean {
     if (event.key === "Enter" && !event.shiftKey) this.submit(event.altKey);
     else if (event.key === "Escape" && this.busy) this.stop.click();
-    else if (event.key === "ArrowUp" && !this.input.value) this.insert([{ type: "text", text: this.lastPrompt }]);
+    else if (event.key === "ArrowUp" && !this.input.value)
+      this.insert([{ type: "text", text: this.lastPrompt }]);
     else return false;
     return true;
   }
 
   private submit(queue: boolean): void {
     const text = this.input.value.trim();
-    const input: InputBlock[] = text ? [{ type: "text", text }, ...this.attachments] : this.attachments;
+    const input: InputBlock[] = text
+      ? [{ type: "text", text }, ...this.attachments]
+      : this.attachments;
     if (!input.length) return;
     host.postMessage({ type: "send", input, queue });
     this.listener.sent(input, this.busy && !queue);
@@ -113,7 +130,8 @@ export class Composer {
 
   private attachImage(file: File): void {
     const mediaType = IMAGE_TYPES.find((type) => type === file.type);
-    if (!mediaType) return this.listener.failed(`${file.name} is not a PNG, JPEG, GIF or WebP image.`);
+    if (!mediaType)
+      return this.listener.failed(`${file.name} is not a PNG, JPEG, GIF or WebP image.`);
     if (file.size > MAX_IMAGE_BYTES) return this.listener.failed(`${file.name} is over 3.75 MiB.`);
     const reader = new FileReader();
     reader.addEventListener("load", () => {
@@ -130,7 +148,12 @@ export class Composer {
         this.input.focus();
       };
       const shown = block.type === "file" ? fileChip(block) : picture(block);
-      return h("span", "attachment", shown, labelled(button("quiet", remove, icon("close")), "Remove"));
+      return h(
+        "span",
+        "attachment",
+        shown,
+        labelled(button("quiet", remove, icon("close")), "Remove"),
+      );
     });
     fill(this.tray, ...items);
     this.changed();

@@ -47,7 +47,10 @@ function follow(): void {
 }
 
 function showFailure(message: string): void {
-  const dismiss = labelled(button("quiet", () => fill(failure), icon("close")), "Dismiss");
+  const dismiss = labelled(
+    button("quiet", () => fill(failure), icon("close")),
+    "Dismiss",
+  );
   fill(failure, h("div", "banner failure", note("error", "warning", message), dismiss));
 }
 
@@ -55,10 +58,12 @@ function describe(next: State): void {
   state = next;
   fill(intro, ...welcome(state));
   fill(trouble, banner(state));
+  notices.hidden = Boolean(state.problem); // which says the same, with a button
   const parent = state.session?.parentSessionId;
   fill(
     notices,
-    parent && button("link", { type: "resume", sessionId: parent }, "Back to this subagent's session"),
+    parent &&
+      button("link", { type: "resume", sessionId: parent }, "Back to this subagent's session"),
     ...(state.session?.notices ?? []).map((notice) => note("warning", "info", notice)),
   );
   composer.describe(state.session);
@@ -69,7 +74,8 @@ function refresh(): void {
   const empty = !transcript.element.hasChildNodes();
   intro.hidden = !empty || (!state.problem && (state.session?.lastSeq ?? -1) > 0);
   trouble.hidden = empty;
-  status.hidden = Boolean(state.problem) || !(state.compacting || state.session?.status === "running");
+  status.hidden =
+    Boolean(state.problem) || !(state.compacting || state.session?.status === "running");
   const doing = state.compacting ? "Compacting" : transcript.activity || "Working";
   activity.textContent = `${visible(doing)}…`;
   todos.show(transcript.todos);
@@ -80,7 +86,8 @@ function refresh(): void {
       "",
       h("span", "muted", turn ? "Queued" : "Next step"),
       h("span", "clip spring", readable(text)),
-      !!turn && labelled(button("quiet", { type: "unqueue", turn }, icon("close")), "Take off the queue"),
+      !!turn &&
+        labelled(button("quiet", { type: "unqueue", turn }, icon("close")), "Take off the queue"),
     ),
   );
   // A button that is replaced between press and release would lose its click.
@@ -158,7 +165,17 @@ scroller.tabIndex = 0;
 scroller.ariaLabel = "Conversation";
 status.role = "status";
 failure.role = "alert";
-const dock = h("footer", "", latest, cards.element, trouble, failure, todos.element, waiting, composer.element);
+const dock = h(
+  "footer",
+  "",
+  latest,
+  cards.element,
+  trouble,
+  failure,
+  todos.element,
+  waiting,
+  composer.element,
+);
 document.body.append(scroller, dock);
 describe(state);
 refresh();

@@ -46,7 +46,8 @@ function patch(parent: Node, source: Node, start = 0): void {
     const old = present[index];
     if (!old) parent.appendChild(node);
     else if (old.isEqualNode(node)) return;
-    else if (old instanceof Element && old.cloneNode().isEqualNode(node.cloneNode())) patch(old, node);
+    else if (old instanceof Element && old.cloneNode().isEqualNode(node.cloneNode()))
+      patch(old, node);
     else old.replaceWith(node);
   });
   for (const old of present.slice(wanted.length)) old.remove();

@@ -8,7 +8,12 @@ export class Mentions {
   private chosen = 0;
 
   constructor(private readonly input: HTMLTextAreaElement) {
-    Object.assign(this.element, { id: "mentions", role: "listbox", ariaLabel: "Files", hidden: true });
+    Object.assign(this.element, {
+      id: "mentions",
+      role: "listbox",
+      ariaLabel: "Files",
+      hidden: true,
+    });
     input.setAttribute("aria-controls", "mentions");
     input.addEventListener("blur", () => this.list([]));
     input.addEventListener("input", () => {
@@ -53,7 +58,11 @@ export class Mentions {
       const cut = path.lastIndexOf("/");
       const folder = h("span", "muted clip", visible(path.slice(0, Math.max(cut, 0))));
       const row = h("li", "", visible(path.slice(cut + 1)), folder);
-      Object.assign(row, { id: `mention-${index}`, role: "option", ariaSelected: String(index === chosen) });
+      Object.assign(row, {
+        id: `mention-${index}`,
+        role: "option",
+        ariaSelected: String(index === chosen),
+      });
       row.addEventListener("mousedown", (event) => {
         event.preventDefault(); // the focus stays in the prompt
         this.accept(path);

@@ -20,7 +20,9 @@ export class Todos {
     const current = todos.find(({ status }) => status === "in_progress")?.content ?? "";
     const progress = h("b", "", `To do ${done}/${todos.length}`);
     fill(this.summary, icon("chevron"), progress, h("span", "muted clip", readable(current)));
-    const rows = todos.map(({ status, content }) => h("li", status, icon(ICONS[status]), readable(content)));
+    const rows = todos.map(({ status, content }) =>
+      h("li", status, icon(ICONS[status]), readable(content)),
+    );
     fill(this.list, ...rows);
   }
 }

@@ -101,7 +101,13 @@ export class Transcript {
       case "request/retry":
         for (const { row } of Object.values(this.reply)) row.remove();
         this.endReply();
-        this.add(note("warning", "warning", `Retrying in ${(data.delayMs / 1000).toFixed(1)} s: ${data.message}`));
+        this.add(
+          note(
+            "warning",
+            "warning",
+            `Retrying in ${(data.delayMs / 1000).toFixed(1)} s: ${data.message}`,
+          ),
+        );
         break;
       case "tool/call": {
         const call = new Call(data, this.sessionId, this.cwd);
@@ -120,7 +126,10 @@ export class Transcript {
       case "approval/decided":
         this.calls.get(data.callId)?.setState("running");
         if (data.remember) {
-          this.remark(data.callId, note("muted", "shield", `Always allowed in this ${data.remember}`));
+          this.remark(
+            data.callId,
+            note("muted", "shield", `Always allowed in this ${data.remember}`),
+          );
         }
         break;
       case "hook/decided":
@@ -140,13 +149,16 @@ export class Transcript {
         break;
       case "session/compacted":
         this.context = undefined;
-        this.add(aside("Compacted: the model now sees a summary", data.summary)).classList.add("marker");
+        this.add(aside("Compacted: the model now sees a summary", data.summary)).classList.add(
+          "marker",
+        );
         break;
       case "session/rewound":
         this.rewind(data.toSeq, Boolean(data.undo));
         break;
       case "turn/end":
-        if (!this.unwait((entry) => entry.turn === data.turn)) this.end(data.turn ?? 0, data.reason);
+        if (!this.unwait((entry) => entry.turn === data.turn))
+          this.end(data.turn ?? 0, data.reason);
         break;
       default:
         this.changedFiles ||= (type as string) === "checkpoint";
@@ -201,12 +213,21 @@ export class Transcript {
     this.endReply();
     if (kind === "aborted") this.add(note("muted", "stop", "Stopped"));
     else if (kind !== "completed") {
-      const ending = note("error", "warning", `${ENDINGS[kind] ?? kind}${message ? `: ${message}` : ""}`);
+      const ending = note(
+        "error",
+        "warning",
+        `${ENDINGS[kind] ?? kind}${message ? `: ${message}` : ""}`,
+      );
       const mend = h(
         "div",
         "buttons",
-        button("secondary", { type: "send", input: [{ type: "text", text: "Continue." }], queue: true }, "Continue"),
-        kind === "error" && button("secondary", { type: "command", name: "chooseModel" }, "Change model"),
+        button(
+          "secondary",
+          { type: "send", input: [{ type: "text", text: "Continue." }], queue: true },
+          "Continue",
+        ),
+        kind === "error" &&
+          button("secondary", { type: "command", name: "chooseModel" }, "Change model"),
       );
       this.add(h("div", "ending", ending, mend));
     }

@@ -21,7 +21,11 @@ function mendButtons({ problem }: State): HTMLElement {
 
 export function welcome(state: State): Child[] {
   const { problem, recent, session } = state;
-  const heading = (title: string, text: string) => [icon("gate"), h("h1", "", title), h("p", "muted", text)];
+  const heading = (title: string, text: string) => [
+    icon("gate"),
+    h("h1", "", title),
+    h("p", "muted", text),
+  ];
   if (problem) return [...heading(problem.title, readable(problem.message)), mendButtons(state)];
   if (!session) return heading("Turngate", "Connecting…");
   const rows = recent.map(({ sessionId, title, updatedAt }) =>
@@ -34,8 +38,15 @@ export function welcome(state: State): Child[] {
   );
   const all = button("link", { type: "command", name: "history" }, "All sessions");
   return [
-    ...heading("What shall we work on?", `Turngate reads, edits and runs code in ${session.cwd.split("/").at(-1)}.`),
-    h("dl", "", ...KEYS.flatMap(([key, use]) => [h("dt", "", h("kbd", "", key)), h("dd", "muted", use)])),
+    ...heading(
+      "What shall we work on?",
+      `Turngate reads, edits and runs code in ${session.cwd.split("/").at(-1)}.`,
+    ),
+    h(
+      "dl",
+      "",
+      ...KEYS.flatMap(([key, use]) => [h("dt", "", h("kbd", "", key)), h("dd", "muted", use)]),
+    ),
     rows.length > 0 && h("nav", "recent", h("h2", "", "Recent", all), ...rows),
   ];
 }
@@ -43,5 +54,7 @@ export function welcome(state: State): Child[] {
 /** The problem, for a chat that has rows to show in place of the welcome. */
 export function banner(state: State): Child {
   const { problem } = state;
-  return problem && h("div", "banner", note("error", "warning", problem.message), mendButtons(state));
+  return (
+    problem && h("div", "banner", note("error", "warning", problem.message), mendButtons(state))
+  );
 }

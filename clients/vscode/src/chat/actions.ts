@@ -15,7 +15,10 @@ export interface Parts {
   view: ChatView;
 }
 
-export async function act(message: FromView, { daemon, approvals, chat, view }: Parts): Promise<unknown> {
+export async function act(
+  message: FromView,
+  { daemon, approvals, chat, view }: Parts,
+): Promise<unknown> {
   const current = async () => (await chat.session()).sessionId;
   const cwd = chat.info?.cwd ?? daemon.workspace ?? "/";
   switch (message.type) {
@@ -55,7 +58,10 @@ export async function act(message: FromView, { daemon, approvals, chat, view }: 
       return approvals.answer(message.key, { decision: "allow", remember });
     }
     case "deny":
-      return approvals.answer(message.key, { decision: "deny", message: message.message || undefined });
+      return approvals.answer(message.key, {
+        decision: "deny",
+        message: message.message || undefined,
+      });
     case "diff":
       return approvals.showDiff(message.key);
     case "answer":
@@ -63,7 +69,11 @@ export async function act(message: FromView, { daemon, approvals, chat, view }: 
     case "dismiss":
       return approvals.answer(message.key, {});
     case "findFiles":
-      return view.post({ type: "files", query: message.query, paths: await findFiles(message.query, cwd) });
+      return view.post({
+        type: "files",
+        query: message.query,
+        paths: await findFiles(message.query, cwd),
+      });
     case "file":
       return openFile(message.path, message.line);
     case "link":

@@ -17,6 +17,8 @@ type Choices = Pick<UpdateSession, "model" | "permissions">;
 
 const codeOf = (error: unknown) => (error as { code?: unknown }).code;
 
+export const wasUsed = (row: SessionRow) => row.title !== "" || row.updatedAt > row.createdAt;
+
 export class Chat {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
@@ -27,8 +29,6 @@ export class Chat {
   private failure?: string;
   private recent: SessionRow[] = [];
   private compaction?: vscode.CancellationTokenSource;
-  /** What was chosen for a session that is not stored yet, since it has had no turn. */
-  private choices: Choices = {};
 
   constructor(
     private readonly daemon: Daemon,
@@ -38,7 +38,9 @@ export class Chat {
 
   listen(): vscode.Disposable {
     return vscode.Disposable.from(
-      this.daemon.on("session/event", ({ sessionId, event }) => this.feed(sessionId)?.receive([event], true)),
+      this.daemon.on("session/event", ({ sessionId, event }) =>
+        this.feed(sessionId)?.receive([event], true),
+      ),
       this.daemon.on("tool/output", (output) => {
         if (this.feed(output.sessionId)) this.view.post({ type: "output", ...output });
       }),
@@ -61,11 +63,11 @@ export class Chat {
     await this.inTurn(() => this.load(this.memory.get<string>("session"), true));
   }
 
-  /** Shows a stored session, or a new one. */
-  async open(sessionId?: string, cwd?: string): Promise<void> {
-    await this.inTurn(async () => {
-      this.choices = {};
-      await this.load(sessionId, false, cwd);
+  /** Shows a stored session, or a new one. One that is still empty serves as new. */
+  async open(sessionId?: string, cwd = this.daemon.workspace): Promise<void> {
+    await this.inTurn(() => {
+      const empty = this.feeds[0]?.isEmpty && this.info?.cwd === cwd ? this.info : undefined;
+      return this.load(sessionId ?? empty?.sessionId, !sessionId, cwd);
     });
   }
 
@@ -114,16 +116,15 @@ export class Chat {
 
   async cancel(turn?: number): Promise<void> {
     this.compaction?.cancel();
-    if (this.info) await this.daemon.request("turn/cancel", { sessionId: this.info.sessionId, turn });
+    if (this.info)
+      await this.daemon.request("turn/cancel", { sessionId: this.info.sessionId, turn });
   }
 
   async update(choices: Choices): Promise<void> {
     const { sessionId } = await this.session();
     const info = await this.daemon.request("session/update", { sessionId, ...choices });
     if (choices.permissions) await this.memory.update(`preset/${sessionId}`, choices.permissions);
-    if (sessionId !== this.info?.sessionId) return;
-    this.choices = { ...this.choices, ...choices };
-    this.describe(info);
+    if (sessionId === this.info?.sessionId) this.describe(info);
   }
 
   async fork(sessionId: string, turn?: number): Promise<void> {
@@ -152,8 +153,8 @@ export class Chat {
   }
 
   /** The daemon forgets a session's preset when it unloads the session. */
-  private preset(sessionId: string | undefined): Choices["permissions"] {
-    return sessionId ? this.memory.get(`preset/${sessionId}`) : undefined;
+  private preset(sessionId: string): Choices["permissions"] {
+    return this.memory.get(`preset/${sessionId}`);
   }
 
   /** Opens one session at a time. A failure becomes the view's problem. */
@@ -165,11 +166,13 @@ export class Chat {
     }));
   }
 
-  private async load(wanted: string | undefined, orNew: boolean, folder?: string): Promise<void> {
-    const cwd = folder ?? this.daemon.workspace;
+  private async load(
+    wanted: string | undefined,
+    orNew: boolean,
+    cwd = this.daemon.workspace,
+  ): Promise<void> {
     if (!cwd) return;
-    const sessionId = wanted ?? (await this.daemon.request("session/new", { cwd, ...this.choices })).sessionId;
-    if (!wanted) await this.memory.update(`preset/${sessionId}`, this.choices.permissions);
+    const sessionId = wanted ?? (await this.daemon.request("session/new", { cwd })).sessionId;
     this.close();
     const feed = new Feed(sessionId, this.daemon, this.view);
     this.feeds = [feed];
@@ -186,17 +189,18 @@ export class Chat {
       info = await feed.catchUp();
     } catch (error) {
       if (!orNew || codeOf(error) !== UNKNOWN_SESSION) throw error;
-      this.choices.permissions = permissions;
       void this.memory.update(`preset/${sessionId}`, undefined);
-      return this.load(undefined, false);
+      return this.load(undefined, false); // it was deleted
     }
     this.describe(info);
     if (permissions && permissions !== info.permissions) {
       this.describe(await this.daemon.request("session/update", { sessionId, permissions }));
     }
     if (info.lastSeq < 0) {
-      const { sessions } = await this.daemon.request("session/list", { cwd: info.cwd, limit: RECENT });
-      this.recent = sessions.filter((row) => row.sessionId !== sessionId);
+      const { sessions } = await this.daemon.request("session/list", { cwd: info.cwd, limit: 50 });
+      this.recent = sessions
+        .filter((row) => wasUsed(row) && row.sessionId !== sessionId)
+        .slice(0, RECENT);
     }
   }
 
@@ -221,7 +225,10 @@ export class Chat {
   private describe(session: SessionInfo | undefined): void {
     this.info = session;
     const compacting = this.compaction !== undefined;
-    this.view.post({ type: "state", state: { session, problem: this.problem(), recent: this.recent, compacting } });
+    this.view.post({
+      type: "state",
+      state: { session, problem: this.problem(), recent: this.recent, compacting },
+    });
     this.view.setTitle(visible(session?.title ?? ""));
     this.changed.fire();
   }

@@ -18,15 +18,26 @@ export class Feed {
     private readonly view: ChatView,
   ) {}
 
+  get isEmpty(): boolean {
+    return this.seq < 0;
+  }
+
   /** Reads what was missed in pages, and then follows live. */
   async catchUp(): Promise<SessionInfo> {
     const { sessionId } = this;
-    for (let more = true; more && !this.closed; ) {
-      const page = await this.daemon.request("session/events", { sessionId, afterSeq: this.seq, limit: PAGE });
+    for (let more = true; more && !this.closed;) {
+      const page = await this.daemon.request("session/events", {
+        sessionId,
+        afterSeq: this.seq,
+        limit: PAGE,
+      });
       this.receive(page.events, false);
       more = page.more;
     }
-    return this.daemon.request("session/attach", { sessionId, afterSeq: this.closed ? undefined : this.seq });
+    return this.daemon.request("session/attach", {
+      sessionId,
+      afterSeq: this.closed ? undefined : this.seq,
+    });
   }
 
   receive(incoming: (Event | SessionEvent)[], live: boolean): void {

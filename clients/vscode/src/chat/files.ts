@@ -12,7 +12,8 @@ const FRESH_MS = 10_000;
 export async function openFile(path: string, line: number): Promise<void> {
   const uri = vscode.Uri.file(path);
   const { type } = await vscode.workspace.fs.stat(uri);
-  if (type & vscode.FileType.Directory) return vscode.commands.executeCommand("revealInExplorer", uri);
+  if (type & vscode.FileType.Directory)
+    return vscode.commands.executeCommand("revealInExplorer", uri);
   const selection = new vscode.Range(line - 1, 0, line - 1, 0);
   await vscode.commands.executeCommand("vscode.open", uri, line > 1 ? { selection } : {});
 }
@@ -21,7 +22,8 @@ export async function openLink(target: string, cwd: string): Promise<void> {
   const kind = linkKind(target);
   if (kind === "web") await vscode.env.openExternal(vscode.Uri.parse(target, true));
   if (kind !== "file") return;
-  const [, path = "", line] = /^(?:file:\/\/)?(.*?)(?:(?::|#L)([1-9]\d*)[-:\dLC]*|#.*)?$/i.exec(target) ?? [];
+  const [, path = "", line] =
+    /^(?:file:\/\/)?(.*?)(?:(?::|#L)([1-9]\d*)[-:\dLC]*|#.*)?$/i.exec(target) ?? [];
   await openFile(resolve(cwd, decodeURIComponent(path)), Number(line ?? 1));
 }
 
@@ -35,7 +37,12 @@ export function selection(uri?: vscode.Uri): InputBlock[] {
   const { document } = editor;
   const ranges = editor.selections.filter((range) => !range.isEmpty);
   if (document.uri.scheme !== "file") {
-    return [{ type: "text", text: ranges.map((range) => document.getText(range)).join("\n") || document.getText() }];
+    return [
+      {
+        type: "text",
+        text: ranges.map((range) => document.getText(range)).join("\n") || document.getText(),
+      },
+    ];
   }
   const path = resolved(document.uri.fsPath);
   if (ranges.length === 0) return [{ type: "file", path }];
@@ -51,11 +58,16 @@ let listing: { cwd: string; time: number; paths: Thenable<string[]> } | undefine
 
 function listFiles(cwd: string): Thenable<string[]> {
   if (listing?.cwd !== cwd || Date.now() - listing.time > FRESH_MS) {
-    const setting = (section: string) => vscode.workspace.getConfiguration(section).get<object>("exclude");
+    const setting = (section: string) =>
+      vscode.workspace.getConfiguration(section).get<object>("exclude");
     const excluded = Object.entries({ ...setting("files"), ...setting("search"), "**/.venv": true })
       .filter(([glob, on]) => on && !glob.includes("{")) // braces cannot nest
       .map(([glob]) => glob);
-    const found = vscode.workspace.findFiles(new vscode.RelativePattern(cwd, "**"), `{${excluded.join()}}`, MAX_FILES);
+    const found = vscode.workspace.findFiles(
+      new vscode.RelativePattern(cwd, "**"),
+      `{${excluded.join()}}`,
+      MAX_FILES,
+    );
     const paths = found.then((uris) => uris.map((uri) => relative(uri.fsPath, cwd)));
     listing = { cwd, time: Date.now(), paths };
   }

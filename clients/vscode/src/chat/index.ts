@@ -36,7 +36,11 @@ function showCards({ daemon, approvals, chat, view }: Parts): vscode.Disposable 
   );
 }
 
-export function registerChat(context: vscode.ExtensionContext, daemon: Daemon, approvals: Approvals): void {
+export function registerChat(
+  context: vscode.ExtensionContext,
+  daemon: Daemon,
+  approvals: Approvals,
+): void {
   const view = new ChatView(context.extensionUri);
   const chat = new Chat(daemon, view, context.workspaceState);
   const parts = { daemon, approvals, chat, view };
@@ -47,7 +51,13 @@ export function registerChat(context: vscode.ExtensionContext, daemon: Daemon, a
   }
 
   /** A code action waits its turn, and never steers other work. */
-  async function runAction({ input, cwd }: { input: InputBlock[] | string; cwd: string }): Promise<void> {
+  async function runAction({
+    input,
+    cwd,
+  }: {
+    input: InputBlock[] | string;
+    cwd: string;
+  }): Promise<void> {
     const session = await chat.session().catch(() => undefined);
     if (session?.cwd !== cwd) await chat.open(undefined, cwd);
     await chat.send(typeof input === "string" ? [{ type: "text", text: input }] : input, true);
@@ -66,10 +76,14 @@ export function registerChat(context: vscode.ExtensionContext, daemon: Daemon, a
     explain: runAction,
   };
   const register = (name: string, run: (argument: never) => Promise<unknown>) =>
-    vscode.commands.registerCommand(`turngate.${name}`, (argument: never) => run(argument).catch(fail));
+    vscode.commands.registerCommand(`turngate.${name}`, (argument: never) =>
+      run(argument).catch(fail),
+    );
 
   context.subscriptions.push(
-    vscode.window.registerWebviewViewProvider(VIEW_ID, view, { webviewOptions: { retainContextWhenHidden: true } }),
+    vscode.window.registerWebviewViewProvider(VIEW_ID, view, {
+      webviewOptions: { retainContextWhenHidden: true },
+    }),
     chat.listen(),
     showCards(parts),
     view.onMessage((message) => act(message, parts).catch(fail)),
@@ -82,7 +96,8 @@ export function registerChat(context: vscode.ExtensionContext, daemon: Daemon, a
     ...Object.entries(commands).map(([name, run]) =>
       register(name, async (argument) => {
         // Focus that arrived late would close a quick pick.
-        if (!view.visible || !view.ready || name === "openChat" || name === "newSession") await view.reveal();
+        if (!view.visible || !view.ready || name === "openChat" || name === "newSession")
+          await view.reveal();
         await run(argument);
       }),
     ),

@@ -43,8 +43,7 @@ export interface State {
 }
 
 export type Card =
-  | { kind: "approval"; request: ApprovalRequest }
-  | { kind: "question"; request: QuestionRequest };
+  { kind: "approval"; request: ApprovalRequest } | { kind: "question"; request: QuestionRequest };
 
 export type ToView =
   | { type: "state"; state: State }
@@ -62,7 +61,8 @@ type Check<T> = (value: unknown) => value is T;
 
 const isText = (value: unknown): value is string => typeof value === "string";
 const isFlag = (value: unknown): value is boolean => typeof value === "boolean";
-const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && Number(value) > 0;
+const isCount = (value: unknown): value is number =>
+  Number.isSafeInteger(value) && Number(value) > 0;
 const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null;
 const oneOf =

@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import type { Daemon } from "../daemon";
 import type { SessionRow } from "../protocol.generated";
 import { showError } from "../text";
-import type { Chat } from "./chat";
+import { wasUsed, type Chat } from "./chat";
 import { ago, visible } from "./text";
 
 const PRESETS = [
@@ -39,7 +39,10 @@ export async function chooseModel(daemon: Daemon, chat: Chat): Promise<void> {
 
 export async function choosePreset(chat: Chat): Promise<void> {
   const { permissions } = await chat.session();
-  const rows = PRESETS.map((row) => ({ ...row, description: row.label === permissions ? "current" : "" }));
+  const rows = PRESETS.map((row) => ({
+    ...row,
+    description: row.label === permissions ? "current" : "",
+  }));
   const row = await vscode.window.showQuickPick(rows, { title: "Permissions" });
   if (row) await chat.update({ permissions: row.label });
 }
@@ -56,7 +59,7 @@ export function showHistory(daemon: Daemon, chat: Chat, fail: (error: unknown) =
     const { sessions } = await daemon.request("session/list", params);
     if (query !== pick.value) return;
     pick.busy = false;
-    const items = sessions.map((row) => ({
+    const items = sessions.filter(wasUsed).map((row) => ({
       row,
       label: label(row.title || "Untitled"),
       description: ago(row.updatedAt) + STATUS[row.status],

@@ -8,7 +8,8 @@ const BATCH_MS = 16;
 
 function page(webview: vscode.Webview, dist: vscode.Uri): string {
   const nonce = randomUUID();
-  const address = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
+  const address = (name: string) =>
+    webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
   const policy = `default-src 'none'; script-src 'nonce-${nonce}'; style-src 'nonce-${nonce}'; img-src data:; base-uri 'none'; form-action 'none'`;
   return `<!doctype html>
 <html lang="en">
@@ -69,7 +70,8 @@ export class ChatView implements vscode.WebviewViewProvider {
   setBadge(count: number): void {
     this.waiting = count;
     // VS Code keeps the old badge when it is given none, and hides one of 0.
-    if (this.view) this.view.badge = { value: count, tooltip: count ? `${count} waiting for you` : "" };
+    if (this.view)
+      this.view.badge = { value: count, tooltip: count ? `${count} waiting for you` : "" };
   }
 
   setTitle(title: string): void {
