@@ -1,10 +1,7 @@
 """Presets, rules and protected paths. All of it judges a call's plan."""
 
-import glob
 import os
-import re
-import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -28,22 +25,25 @@ from turngate.api import (
     ToolCall,
     current_invocation,
 )
-from turngate_plugins.policy.programs import Words, safe_prefix
+from turngate_plugins.policy import proposals
+from turngate_plugins.policy.effects import (
+    Effect,
+    effects_by_every_name,
+    is_own_output,
+    preset_questions,
+)
+from turngate_plugins.policy.programs import Words
 from turngate_plugins.policy.protected import Protected
 from turngate_plugins.policy.remembered import Remembered
 from turngate_plugins.policy.rules import Rule, parse_rule
 from turngate_plugins.policy.sandbox import CONFINED_PRESETS, SANDBOX
 from turngate_plugins.policy.shell import analyse
-from turngate_plugins.policy.words import is_literal
 
 if TYPE_CHECKING:
     from turngate_plugins.policy.survey import Restrictions
 
-MAX_PATH = 4096
 MAX_PROPOSED_RULE = 500
 
-# One thing that a call would do: ("read", path), ("edit", path), ("bash", text) or ("tool", name).
-Effect = tuple[str, Path | str]
 _QUESTIONS = {
     "read": "reading outside the workspace",
     "edit": "changing this file",
@@ -99,7 +99,7 @@ class Permissions:
             return Deny("the read-only preset denies calls that may change things.")
         if preset == "full-access" and not (plan.change or self._deny or self._ask):
             return None
-        effects = list(_effects_by_every_name(invocation, self._user_folder))
+        effects = list(effects_by_every_name(invocation, self._user_folder))
         for rule in self._deny:
             if self._catches(rule, invocation, effects):
                 return Deny(f"the rule {rule.text} denies this call.")
@@ -107,7 +107,7 @@ class Permissions:
             if self._catches(rule, invocation, effects):
                 return Ask(f"The rule {rule.text} asks about this call.")
         session = invocation.session
-        effects = [e for e in effects if not (e[0] == "read" and _is_own_output(session, e[1]))]
+        effects = [e for e in effects if not (e[0] == "read" and is_own_output(session, e[1]))]
         reason = self._doubt(plan.command) or self._protection(effects, preset)
         if preset == "read-only" and plan.command is not None and not plan.sandboxed:
             reason = reason or "Under read-only, only a person can allow an unconfined command."
@@ -156,7 +156,7 @@ class Permissions:
 
     def _unsettled(self, invocation: Invocation, *extra: Rule) -> list[Effect]:
         """The effects that neither the preset nor an allow rule lets through."""
-        effects = list(_preset_questions(invocation, self.preset(invocation.session)))
+        effects = list(preset_questions(invocation, self.preset(invocation.session)))
         rules = [*self._allow_rules(invocation), *extra] if effects else []
         if any(_names_exactly(rule, invocation) for rule in rules):
             return []
@@ -193,28 +193,15 @@ class Permissions:
 
     def _narrow_rule(self, invocation: Invocation, effect: Effect) -> str | None:
         kind, target = effect
+        session = invocation.session
         if isinstance(target, Path):
-            workspace = invocation.session.workspace
-            if self._user_folder.is_relative_to(target) or workspace.is_relative_to(target):
-                return None
-            inside = target.is_relative_to(workspace)
-            path = f"./{target.relative_to(workspace)}" if inside else str(target)
-            return f"{kind}({glob.escape(path)})"
+            return proposals.rule_for_path(kind, target, session.workspace, self._user_folder)
         if kind == "tool":
-            exact = re.fullmatch(r"[\w.-]+", target) and parse_rule(target).kind is None
-            return target if exact else None
+            return proposals.rule_for_tool(target)
         if not analyse(target).is_plain:
             return None
-        rules = self._allow_rules(invocation)
-        if not (unmatched := self._unmatched(rules, invocation.session, target)):
-            return None
-        words = unmatched[0]
-        if prefix := safe_prefix(words):
-            return f"bash({shlex.join(prefix)} *)"
-        exact_command = is_literal(text := shlex.join(words)) and not re.search(
-            r"\*|(?<!\w)~", text
-        )
-        return f"bash({text})" if exact_command else None
+        unmatched = self._unmatched(self._allow_rules(invocation), session, target)
+        return proposals.rule_for_command(unmatched[0]) if unmatched else None
 
     def remember(self, session: Session, rule: str, scope: Literal["session", "workspace"]) -> None:
         self._remembered.add(session, rule, scope)
@@ -223,7 +210,7 @@ class Permissions:
         rules = [rule for rule in (*self._deny, *self._ask) if rule.kind == "read"]
         tests = [self._path_test(rule, session, restricts=True) for rule in rules]
         if self.preset(session) != "full-access":
-            tests.append(lambda p: self._protected.is_secret(p) and not _is_own_output(session, p))
+            tests.append(lambda p: self._protected.is_secret(p) and not is_own_output(session, p))
         return lambda path: any(test(path) for test in tests)
 
     def restrictions(self, session: Session) -> "Restrictions":
@@ -245,7 +232,9 @@ class Permissions:
     def _unmatched(self, rules: list[Rule], session: Session, command: str) -> list[Words]:
         patterns = [rule.command for rule in rules if rule.command]
         commands = analyse(command).commands
-        if "CDPATH" not in self._setup.launch.env and _begins_with_harmless_cd(command, session):
+        if "CDPATH" not in self._setup.launch.env and proposals.begins_with_harmless_cd(
+            command, session
+        ):
             commands = commands[1:]
         return [words for words in commands if not any(each.allows(words) for each in patterns)]
 
@@ -254,64 +243,3 @@ def _names_exactly(rule: Rule, invocation: Invocation) -> bool:
     """A wildcard goes by the real name: a renamed tool may look like another server's."""
     shown, real = invocation.call.name, invocation.plan.identity
     return rule.names(real) or rule.name == shown.lower() if real else rule.names(shown)
-
-
-def _is_own_output(session: Session, path: Path | str) -> bool:
-    """A large result of this session's, which the model was already allowed to get."""
-    return f"{path}/".startswith(f"{session.output_folder}/")
-
-
-def _begins_with_harmless_cd(command: str, session: Session) -> bool:
-    """`cd sub && pytest` does no more than `pytest sub`.
-
-    That does not hold for `rm a` or `./run`, nor for git, which obeys the folder's own settings.
-    """
-    commands = analyse(command).commands
-    if not re.match(r"\s*cd ", command) or len(commands) < 2 or len(commands[0]) != 2:
-        return False
-    folder = commands[0][1]
-    return (
-        bool(re.fullmatch(r"[\w./][\w./@+ -]*", folder))
-        and ".." not in folder
-        and Path(os.path.realpath(session.workspace / folder)).is_relative_to(session.workspace)
-        and all(safe_prefix(words) and words[0] not in ("git", "cd") for words in commands[1:])
-    )
-
-
-def _preset_questions(invocation: Invocation, preset: Preset) -> Iterator[Effect]:
-    if preset == "full-access":
-        return
-    plan, workspace = invocation.plan, invocation.session.workspace
-    if plan.has_unknown_effects:
-        yield "tool", invocation.call.name
-    if plan.command is not None and not (plan.sandboxed and preset != "ask"):
-        yield "bash", plan.command
-    changed = plan.change.path if plan.change else None
-    if changed and not (preset == "workspace-write" and changed.is_relative_to(workspace)):
-        yield "edit", changed
-    for path in plan.reads:
-        if path != changed and not (
-            path.is_relative_to(workspace) or _is_own_output(invocation.session, path)
-        ):
-            yield "read", path
-
-
-def _effects_by_every_name(invocation: Invocation, user_folder: Path) -> Iterator[Effect]:
-    """A restriction holds for a file's real path, and for the link by which the call names it."""
-    plan = invocation.plan
-    files = [("read", path) for path in plan.reads]
-    if plan.change:
-        files.append(("edit", plan.change.path))
-        if plan.change.old_text is not None:
-            files.append(("read", plan.change.path))  # an edit shows what was there
-    if plan.command is not None:
-        yield "bash", plan.command
-    yield from files
-    for value in invocation.call.arguments.values() if files else ():
-        if isinstance(value, str) and 0 < len(value) < MAX_PATH and value.isprintable():
-            given = f"{user_folder}{value[1:]}" if value.startswith("~/") else value
-            given = os.path.join(invocation.session.workspace, given)
-            name = Path(os.path.normpath(given))
-            if all(name != path for _, path in files):
-                real = Path(os.path.realpath(given))
-                yield from ((kind, name) for kind, path in files if path == real)
