@@ -66,6 +66,8 @@ def test_json_is_every_event_and_nothing_else(run, model):
     [
         ([" "], "prompt is empty"),
         (["--until", "", "Go"], "it is empty"),
+        (["--timeout", "nan", "Go"], "seconds above 0"),
+        (["--output-schema", "absent.json", "Go"], "absent.json"),
         (["--resume", "nobody", "Go"], "nobody"),
         (["--continue", "Go"], "no session to continue"),
         (["--patch", "absent.yml", "Go"], "absent.yml"),
@@ -181,3 +183,46 @@ def test_no_text_keeps_a_control_character():
         assert json.loads(json_line(text)) == text
         for shown in (prose(text).replace("\r\n", ""), json_line(text)):
             assert not [c for c in shown if (c < " " or "\x7f" <= c <= "\x9f") and c not in "\n\t"]
+
+
+def test_piped_input_follows_the_prompt(run, model):
+    run("Review", input="a diff\n")
+    assert user_messages(model.requests[0])[-1] == "Review\n\n<stdin>\na diff\n</stdin>"
+    refused = run("Review", input="x" * (4 * 2**20 + 1))
+    assert (refused.returncode, len(model.requests)) == (2, 1)
+    assert "4 MiB" in refused.stderr
+
+
+def test_an_idle_stdin_is_left_out_unless_it_is_asked_for(spawn, model):
+    idle = spawn("Idle", stdin=subprocess.PIPE)
+    late = spawn("--stdin", "Late", stdin=subprocess.PIPE)
+    assert "left out" in idle.stderr.readline()
+    assert idle.wait() == 0
+    assert "Waiting" in late.stderr.readline()
+    late.communicate("at last")
+    assert "at last" in user_messages(model.requests[-1])[-1]
+
+
+def test_output_schema(run, model, workspace):
+    schema = workspace / "schema.json"
+    schema.write_text('\ufeff{"type": "object", "required": ["n"]}\r\n')
+    model.script(say('```json\n{"n": 1}\n```'))
+    assert run("--output-schema", schema, "Go").stdout == '{"n":1}\n'
+    never = run("--output-schema", schema, "Go")
+    assert (never.returncode, never.stdout) == (1, "")
+    for bad in ("", "[]", '{"type": "nothing"}'):
+        schema.write_text(bad)
+        refused = run("--output-schema", schema, "Go")
+        assert refused.returncode == 2 and "schema" in refused.stderr.lower()
+
+
+def test_timeout_ends_the_turn(run, model):
+    model.script(call("bash", command="sleep 300"))
+    done = run("--permissions", "full-access", "--timeout", 2, "Go")
+    assert done.returncode == 1
+    assert "--timeout of 2 s passed" in done.stderr
+
+
+def test_a_piped_run_does_not_import_rich(run, env):
+    imports = run("Go", env=env | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
+    assert "asyncio" in imports and "rich" not in imports

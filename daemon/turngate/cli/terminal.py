@@ -55,9 +55,10 @@ class Screen:
         plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
         self._colour = stream.isatty() and not plain
 
-    def write(self, text: str, style: str = "", end: str = "\n") -> None:
+    def paint(self, text: str, style: str = "") -> str:
         text = prose(text)
-        self._stream.write(
-            (f"\x1b[{style}m{text}\x1b[0m" if style and self._colour else text) + end
-        )
+        return f"\x1b[{style}m{text}\x1b[0m" if style and self._colour else text
+
+    def write(self, text: str, style: str = "", end: str = "\n") -> None:
+        self._stream.write(self.paint(text, style) + end)
         self._stream.flush()

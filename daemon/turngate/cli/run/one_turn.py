@@ -5,50 +5,56 @@ import asyncio
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
-from turngate.cli.approver import terminal_approver
 from turngate.cli.local import local_daemon, shared_daemon
-from turngate.cli.progress import Progress
-from turngate.cli.terminal import json_line, prose
-from turngate.cli.until import hold_until
+from turngate.cli.run.approver import terminal_approver
+from turngate.cli.run.display import Display
+from turngate.cli.run.progress import Progress
+from turngate.cli.run.until import hold_until
+from turngate.cli.terminal import RED, json_line, prose
 from turngate_client import Client, Session, Turn
 from turngate_protocol import methods
+from turngate_protocol.base import Json
 from turngate_protocol.content import text
 from turngate_protocol.errors import Code, TurngateError
 from turngate_protocol.messages import EventNotice, StartTurn, TurnResult, Unattended, UpdateSession
 
-
-def read_prompt(argument: str) -> str:
-    given = sys.stdin.buffer.read() if argument == "-" else os.fsencode(argument)
-    prompt = given.decode("utf-8-sig", errors="replace")
-    if not prompt.strip():
-        raise TurngateError(Code.INVALID_PARAMS, "The prompt is empty.")
-    return prompt
+_GRACE_S = 5  # for a turn to end in good order after --timeout
 
 
 class OneTurn:
-    def __init__(self, args: argparse.Namespace) -> None:
-        self._args = args
-        self._progress = Progress(sys.stderr)
+    def __init__(self, args: argparse.Namespace, prompt: str, schema: Json | None) -> None:
+        self._args, self._prompt, self._schema = args, prompt, schema
+        self._display = Display(sys.stderr, may_redraw=not args.json)
+        one_screen = args.stdout.isatty() and os.path.sameopenfile(args.stdout.fileno(), 2)
+        streams = one_screen and not args.json and schema is None
+        self._progress = Progress(self._display, streams=streams)
+        self._timed_out: str | None = None
         self._session: Session | None = None
         self._turn: Turn | None = None
         self._signal: int | None = None
         self._work: asyncio.Task[TurnResult]
 
-    async def run(self, prompt: str) -> int:
+    async def run(self, deadline: float | None) -> int:
         """The exit status."""
-        self._work = asyncio.create_task(self._converse(prompt))
+        self._work = asyncio.create_task(self._converse())
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, self._interrupt, number)
-        await asyncio.wait([self._work])
+        await asyncio.wait([self._work], timeout=deadline and deadline - time.monotonic())
+        if not self._work.done():
+            await self._time_out()
         if self._signal:
             return 128 + self._signal
+        if self._work.cancelled():
+            self._progress.line(f"Stopped: {self._timed_out}", RED)
+            return 1
         # `--until` fails closed, so a turn completes only once its command has passed.
         return 0 if self._work.result().reason.kind == "completed" else 1
 
-    async def detach(self, prompt: str) -> int:
+    async def detach(self) -> int:
         """Leave the turn to the shared daemon, where its approvals wait for someone."""
         async with (
             shared_daemon() as (reader, writer),
@@ -59,10 +65,20 @@ class OneTurn:
                 self._progress.notice(notice)
             waiting = UpdateSession(session_id=session.id, unattended="wait")
             await client.request(methods.SESSION_UPDATE, waiting)
-            turn = StartTurn(session_id=session.id, input=text(prompt))
+            turn = StartTurn(
+                session_id=session.id, input=text(self._prompt), output_schema=self._schema
+            )
             await client.request(methods.TURN_START, turn)
         print(session.id, file=self._args.stdout)
         return 0
+
+    async def _time_out(self) -> None:
+        self._timed_out = f"--timeout of {self._args.timeout:g} s passed."
+        if self._turn:
+            self._turn.cancel()
+            await asyncio.wait([self._work], timeout=_GRACE_S)
+        self._work.cancel()
+        await asyncio.wait([self._work])
 
     def _interrupt(self, number: int) -> None:
         """The first signal lets the turn end in good order. A second does not wait for that."""
@@ -72,14 +88,15 @@ class OneTurn:
             self._work.cancel()
         self._signal = number
 
-    async def _converse(self, prompt: str) -> TurnResult:
+    async def _converse(self) -> TurnResult:
         shared = self._args.shared
-        with terminal_approver() as approve:
+        with terminal_approver(self._display) as approve:
             async with (
                 shared_daemon() if shared else local_daemon(self._args) as (reader, writer),
                 Client.connect(reader, writer, name="turngate run", approve=approve) as client,
             ):
                 client.listen(methods.SESSION_EVENT, self._show)
+                client.listen(methods.TOOL_OUTPUT, self._progress.show_output)
                 # On the shared daemon, an editor that covers the workspace may come back.
                 session = await self._open_session(client, None if shared else "deny")
                 self._session = session
@@ -87,11 +104,12 @@ class OneTurn:
                     self._progress.notice(notice)
                 if self._args.until:
                     hold_until(self._args.until, client, session, self._progress)
-                self._turn = await session.start(prompt)
-                result = await self._turn.result()
-                if result.text and not self._args.json:
-                    self._print(prose(result.text).removesuffix("\n"))
-                self._progress.ended(result, session.id)
+                with self._progress.live():
+                    self._turn = await session.start(self._prompt, output_schema=self._schema)
+                    result = await self._turn.result()
+                if not self._args.json:
+                    self._print_answer(result)
+                self._progress.ended(result, session.id, self._timed_out)
                 return result
 
     async def _open_session(self, client: Client, unattended: Unattended | None) -> Session:
@@ -106,9 +124,17 @@ class OneTurn:
         raise TurngateError(Code.UNKNOWN_SESSION, f"There is no session to continue in {cwd}.")
 
     def _show(self, notice: EventNotice) -> None:
-        if self._args.json and (self._session is None or notice.session_id == self._session.id):
+        ours = self._session is None or notice.session_id == self._session.id
+        if self._args.json and ours:
             self._print(json_line(notice.event.to_wire()))
-        self._progress.show(notice.event)
+        self._progress.show(notice, ours=ours)
+
+    def _print_answer(self, result: TurnResult) -> None:
+        if self._schema is not None:
+            if result.reason.kind == "completed":
+                self._print(json_line(result.output))
+        elif result.text and result.text.split() != self._progress.streamed.split():
+            self._print(prose(result.text).removesuffix("\n"))
 
     def _print(self, line: str) -> None:
         try:

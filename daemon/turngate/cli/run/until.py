@@ -5,7 +5,7 @@ import contextlib
 import os
 import signal
 
-from turngate.cli.progress import Progress
+from turngate.cli.run.progress import Progress
 from turngate.llm.keys import mask
 from turngate_client import TURN_STOPPING, Client, Continue, Session, TurnStopping
 from turngate_protocol.messages import MaybeSession
