@@ -95,7 +95,7 @@ def test_diffs_and_todos(terminal, model, no_color):
     )
     screen = terminal("--permissions", "full-access", "Go", variables={"NO_COLOR": no_color})
     shown = screen.finish()
-    assert "[>] Mend it\n" in shown and "> edit a\n  -old\n  +new\n" in shown
+    assert "[>] Mend it\n> write a\n" in shown and "> edit a\n  -old\n  +new\n" in shown
     assert (b"\x1b[32m  +new" in screen.seen) == (b"\x1b[0m" in screen.seen) == (not no_color)
 
 
@@ -121,3 +121,16 @@ def test_rows_fit_and_lose_nothing():
         assert "".join(rows) == text
         for row in [*rows, crop(text, width)]:
             assert sum(1 if each.isascii() else 2 for each in row) <= width
+
+
+def test_a_subagents_calls_are_shown_but_not_its_words(terminal, model, workspace):
+    model.script(
+        call("subagent", description="Look", prompt="Look"),
+        call("bash", command="until [ -e go ]; do sleep 0.05; done"),
+        say("A private report"),
+    )
+    screen = terminal("--permissions", "full-access", "Go")
+    screen.expect("> (subagent) bash until")
+    (workspace / "go").touch()
+    shown = screen.finish()
+    assert "private" not in shown and "> subagent Look\ndone\n" in shown

@@ -6,11 +6,12 @@ import itertools
 import os
 import re
 import termios
+import textwrap
 from collections.abc import Iterator
 from typing import TextIO
 
 from turngate.cli.run.display import Display, Line, crop, size_of, wrap
-from turngate.cli.terminal import BOLD, DIM, YELLOW, Screen, diff_lines, json_line
+from turngate.cli.terminal import BOLD, DIM, YELLOW, Screen, diff_lines, json_line, literal
 from turngate_protocol.messages import Approval, ApprovalRequest
 
 
@@ -38,13 +39,16 @@ class Approver:
     async def __call__(self, request: ApprovalRequest) -> Approval:
         async with self._one_at_a_time:
             with self._display.paused():
+                columns, rows = size_of(self._terminal)
                 # A large diff takes a while.
-                lines = await asyncio.to_thread(_describe, request, *size_of(self._terminal))
+                lines = await asyncio.to_thread(_describe, request, columns, rows)
                 for line, style in lines:
                     self._screen.write(line, style)
                 termios.tcflush(self._fd, termios.TCIFLUSH)  # what was typed ahead answers nothing
                 always = ", [a]lways" if request.rule else ""
-                self._screen.write(f"Allow? [y]es, [N]o{always}, or say what to do: ", BOLD, end="")
+                gap = " " if columns >= 60 else "\n"
+                question = f"Allow? [y]es, [N]o{always},{gap}or say what to do: "
+                self._screen.write(question, BOLD, end="")
                 answer = await self._read_line()
         match answer.lower():
             case "y" | "yes":
@@ -75,17 +79,21 @@ def _describe(request: ApprovalRequest, columns: int, rows: int) -> list[Line]:
     else:
         body = list(_arguments(request))
     lines = [(crop(f"{request.call.name} needs approval.", columns - 1), YELLOW)]
-    lines += [(f"  {row}", DIM) for row in wrap(request.reason, columns - 3)]
+    lines += _remark(request.reason, columns)
     for text, style in body:
         margins = itertools.chain(["  | "], itertools.repeat("  : "))
         lines += [(next(margins) + row, style) for row in wrap(text, columns - 5)]
     if request.rule:
-        rule = f"Always allows, in this session: {request.rule}"
-        lines += [(f"  {row}", DIM) for row in wrap(rule, columns - 3)]
+        lines += _remark(f"Always allows, in this session: {request.rule}", columns)
     if len(lines) >= rows - 1:  # or a harmless end could stand for the whole
         lines.append((f"This is {len(lines)} rows long: scroll up to see it all.", YELLOW))
         lines.append((crop(f"It begins: {request.title}", columns - 1), YELLOW))
     return lines
+
+
+def _remark(text: str, columns: int) -> list[Line]:
+    lines = textwrap.wrap(literal(text), max(columns - 3, 1))
+    return [(f"  {row}", DIM) for line in lines for row in wrap(line, columns - 3)]
 
 
 def _arguments(request: ApprovalRequest) -> Iterator[Line]:

@@ -21,7 +21,7 @@ def size_of(stream: TextIO) -> tuple[int, int]:
 def wrap(text: str, width: int) -> Iterator[str]:
     """Rows that no terminal breaks again: they disagree on widths, so all but ASCII counts two."""
     row, used = "", 0
-    for character in literal(text).expandtabs(4):
+    for character in literal(text).replace("\t", "    "):
         cells = 1 if character.isascii() else 2
         if row and used + cells > width:
             yield row

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import contextlib
 import os
 import signal
 import sys
@@ -14,12 +15,20 @@ from turngate.cli.run.display import Display
 from turngate.cli.run.progress import Progress
 from turngate.cli.run.until import hold_until
 from turngate.cli.terminal import RED, json_line, prose
-from turngate_client import Client, Session, Turn
+from turngate_client import Client, DaemonGone, Session, Turn
 from turngate_protocol import methods
 from turngate_protocol.base import Json
 from turngate_protocol.content import text
 from turngate_protocol.errors import Code, TurngateError
-from turngate_protocol.messages import EventNotice, StartTurn, TurnResult, Unattended, UpdateSession
+from turngate_protocol.events import SubagentStart
+from turngate_protocol.messages import (
+    AttachSession,
+    EventNotice,
+    StartTurn,
+    TurnResult,
+    Unattended,
+    UpdateSession,
+)
 
 _GRACE_S = 5  # for a turn to end in good order after --timeout
 
@@ -32,6 +41,7 @@ class OneTurn:
         streams = one_screen and not args.json and schema is None
         self._progress = Progress(self._display, streams=streams)
         self._timed_out: str | None = None
+        self._attaching: list[asyncio.Task[None]] = []
         self._session: Session | None = None
         self._turn: Turn | None = None
         self._signal: int | None = None
@@ -96,6 +106,7 @@ class OneTurn:
                 Client.connect(reader, writer, name="turngate run", approve=approve) as client,
             ):
                 client.listen(methods.SESSION_EVENT, self._show)
+                client.listen(methods.SESSION_EVENT, lambda notice: self._follow(client, notice))
                 client.listen(methods.TOOL_OUTPUT, self._progress.show_output)
                 # On the shared daemon, an editor that covers the workspace may come back.
                 session = await self._open_session(client, None if shared else "deny")
@@ -128,6 +139,17 @@ class OneTurn:
         if self._args.json and ours:
             self._print(json_line(notice.event.to_wire()))
         self._progress.show(notice, ours=ours)
+
+    def _follow(self, client: Client, notice: EventNotice) -> None:
+        """A subagent's events go only to those who attach to it."""
+
+        async def attach(session_id: str) -> None:
+            with contextlib.suppress(TurngateError, DaemonGone):  # the turn reports either
+                params = AttachSession(session_id=session_id, after_seq=-1)
+                await client.request(methods.SESSION_ATTACH, params)
+
+        if notice.event.type == SubagentStart.event_type and self._display.on_terminal:
+            self._attaching.append(asyncio.create_task(attach(notice.event.data["sessionId"])))
 
     def _print_answer(self, result: TurnResult) -> None:
         if self._schema is not None:

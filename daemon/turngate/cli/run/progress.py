@@ -61,7 +61,8 @@ class Progress:
             case events.Notice(message=message):
                 self.notice(message)
             case events.ToolCalled(call_id=call_id, name=name, arguments=arguments, title=title):
-                call = self._calls[notice.session_id, call_id] = Call(title or name, arguments)
+                title = f"{'' if ours else '(subagent) '}{title or name}"
+                call = self._calls[notice.session_id, call_id] = Call(title, arguments)
                 if not self._display.redraws:
                     self._rows([call.heading()])
             case events.ApprovalAsked(call_id=call_id):
@@ -69,7 +70,9 @@ class Progress:
                     asked.asked = True
             case events.ToolFinished(call_id=call_id):
                 if ended := self._calls.pop((notice.session_id, call_id), None):
-                    self._rows([ended.heading()] if self._display.redraws else [])
+                    listed = ended.title == "todo_write"  # the list speaks for itself
+                    if self._display.redraws and (event.is_error or not listed):
+                        self._rows([ended.heading()])
                     if event.is_error or self._display.on_terminal:
                         self._rows(ended.outcome(event))
             case _ if ours:
