@@ -147,7 +147,8 @@ def test_the_relay_imports_next_to_nothing(shared, env):
         "assert main() == 0; print(*set(sys.modules) - before)"
     )
     ran = subprocess.run([sys.executable, "-c", script], env=env, input=b"", capture_output=True)
-    assert {n for n in ran.stdout.split() if not n.startswith(b"turngate")} == {b"_socket"}
+    imported = {n for n in ran.stdout.split() if not n.startswith(b"turngate")}
+    assert imported - {b"io"} == {b"_socket"}  # newer Pythons start without `io`
 
 
 def test_a_failed_start_names_its_cause(turngate, env, tmp_path):

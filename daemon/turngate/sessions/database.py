@@ -102,7 +102,9 @@ class Database:
         return TurngateError(Code.STORE, f"The session store {self.path} cannot be used: {error}")
 
     def connect(self, wait_seconds: float) -> sqlite3.Connection:
-        db = sqlite3.connect(self.path, wait_seconds, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            self.path, timeout=wait_seconds, isolation_level=None, check_same_thread=False
+        )
         try:
             # The log's writer decides when to sync and when to checkpoint.
             db.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")
