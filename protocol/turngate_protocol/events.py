@@ -31,16 +31,18 @@ class Reason(Wire):
 
 
 class TurnQueued(EventData):
-    """The turn waits behind another. If it never starts, it still gets a `turn/end`."""
+    """The turn waits behind another. If cancelled there, it gets a `turn/end` but no start."""
 
     event_type = "turn/queued"
     content: Blocks
+    tag: str | None = None
 
 
 class TurnStart(EventData):
     """The turn begins."""
 
     event_type = "turn/start"
+    tag: str | None = None
 
 
 class TurnEnd(EventData):
@@ -81,7 +83,7 @@ class RequestHeader(EventData):
 
 
 class AssistantChunk(EventData):
-    """A piece of the reply, as it streams."""
+    """A piece of the reply: a `text-delta`, `reasoning-delta` or `tool-call-delta`."""
 
     event_type = "assistant/chunk"
     chunk: Chunk
@@ -188,7 +190,7 @@ class Todos(EventData):
 
 
 class SubagentStart(EventData):
-    """The call runs a subagent, whose events are in the session `sessionId`."""
+    """The call runs a subagent, whose events are in the session `sessionId`: attach to follow."""
 
     event_type = "subagent/start"
     call_id: str

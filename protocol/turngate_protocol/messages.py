@@ -183,6 +183,9 @@ class CompactResult(Wire):
 
 
 class UpdateSession(SessionRef):
+    """`overlay` is a list of changes after the session's `patch`. It is never stored."""
+
+    overlay: list[JsonObject] | None = None
     title: str | None = None
     model: str | None = None
     permissions: Preset | None = None
@@ -194,7 +197,10 @@ class Input(SessionRef):
 
 
 class StartTurn(Input):
+    """`tag` comes back in the turn's first event, which tells a `turn/run` its turn's number."""
+
     output_schema: JsonObject | None = None
+    tag: str | None = Field(default=None, max_length=100)
 
 
 class Steer(Input):

@@ -151,7 +151,7 @@ export interface Ask {
   kind: "ask";
 }
 
-/** A piece of the reply, as it streams. */
+/** A piece of the reply: a `text-delta`, `reasoning-delta` or `tool-call-delta`. */
 export interface AssistantChunk {
   turn?: number;
   step?: number;
@@ -716,10 +716,12 @@ export interface SessionRow {
   parentSessionId?: string;
 }
 
+/** `tag` comes back in the turn's first event, which tells a `turn/run` its turn's number. */
 export interface StartTurn {
   sessionId: string;
   input: string | (TextBlock | ImageBlock | FileBlock)[];
   outputSchema?: JsonObject;
+  tag?: string;
 }
 
 export interface StatusChange {
@@ -753,7 +755,7 @@ export interface Stop {
   kind: "stop";
 }
 
-/** The call runs a subagent, whose events are in the session `sessionId`. */
+/** The call runs a subagent, whose events are in the session `sessionId`: attach to follow. */
 export interface SubagentStart {
   turn?: number;
   step?: number;
@@ -893,11 +895,12 @@ export interface TurnNumber {
   turn: number;
 }
 
-/** The turn waits behind another. If it never starts, it still gets a `turn/end`. */
+/** The turn waits behind another. If cancelled there, it gets a `turn/end` but no start. */
 export interface TurnQueued {
   turn?: number;
   step?: number;
   content: (TextBlock | ImageBlock | FileBlock | ReasoningBlock | ToolCallBlock)[];
+  tag?: string;
 }
 
 export interface TurnRef {
@@ -918,6 +921,7 @@ export interface TurnResult {
 export interface TurnStart {
   turn?: number;
   step?: number;
+  tag?: string;
 }
 
 /** `unsavedFiles` are the changed files whose new text is only in an editor's buffer. */
@@ -929,8 +933,10 @@ export interface TurnStopping {
   continuations: number;
 }
 
+/** `overlay` is a list of changes after the session's `patch`. It is never stored. */
 export interface UpdateSession {
   sessionId: string;
+  overlay?: JsonObject[];
   title?: string;
   model?: string;
   permissions?: "read-only" | "ask" | "workspace-write" | "full-access";

@@ -54,7 +54,12 @@ class Agent:
         self.session.use(tree)
 
     def submit(
-        self, tree: Tree, content: list[Block], schema: Json | None = None, starter: object = None
+        self,
+        tree: Tree,
+        content: list[Block],
+        schema: Json | None = None,
+        starter: object = None,
+        tag: str | None = None,
     ) -> Turn:
         if self._reserved or len(self.turns) > MAX_QUEUED:
             raise TurngateError(Code.BUSY, "The session is busy, and cannot queue a turn now.")
@@ -65,9 +70,9 @@ class Agent:
         turn = Turn(self.session, listing.turns, self._trees.share(tree), inbox, schema, starter)
         self.turns.append(turn)
         if len(self.turns) == 1:
-            self._start(turn)
+            self._start(turn, tag)
         else:
-            turn.log(TurnQueued(content=content))
+            turn.log(TurnQueued(content=content, tag=tag))
         return turn
 
     def steer(self, content: list[Block], number: int | None) -> Turn:
@@ -118,11 +123,11 @@ class Agent:
         finally:
             self._reserved = False
 
-    def _start(self, turn: Turn) -> None:
+    def _start(self, turn: Turn, tag: str | None = None) -> None:
         self.use(turn.tree)
         self.session.turn, self._accepts_input = turn, True
         turn.inbox[:0], self._unheard = self._unheard, []
-        turn.log(TurnStart())
+        turn.log(TurnStart(tag=tag))
         self.session.save()
         with self.session.as_current():
             self._task = asyncio.create_task(self._run(turn))

@@ -54,7 +54,7 @@ async def submit(client: Connection, params: m.StartTurn) -> tuple[Agent, Turn]:
             if models := tree.ctx.find(MODELS):
                 models.resolve(listing.choices.model)
             await client.attach(agent)  # or the starter's own hooks would not apply
-            return agent, agent.submit(tree, content, params.output_schema, client.ctx)
+            return agent, agent.submit(tree, content, params.output_schema, client.ctx, params.tag)
 
 
 @handles(methods.TURN_STEER)
