@@ -3,7 +3,8 @@
 from turngate_client.client import Client
 from turngate_client.connection import DaemonGone
 from turngate_client.hooks import current_session_id
-from turngate_client.session import Session, Turn, typed
+from turngate_client.session import Session
+from turngate_client.turn import Turn, TypedResult, TypedTurn, typed
 from turngate_protocol.content import Chunk, Finish, Message, TextDelta, ToolCallDelta, text_of
 from turngate_protocol.errors import Code, TurngateError
 from turngate_protocol.hooks import (
@@ -22,7 +23,13 @@ from turngate_protocol.hooks import (
     Next,
     NextStream,
 )
-from turngate_protocol.messages import Approval, ApprovalRequest, ToolReply, TurnResult
+from turngate_protocol.messages import (
+    Approval,
+    ApprovalRequest,
+    QuestionRequest,
+    ToolReply,
+    TurnResult,
+)
 from turngate_protocol.payloads import (
     Accept,
     Allow,
@@ -74,6 +81,7 @@ __all__ = [
     "Next",
     "NextStream",
     "Pass",
+    "QuestionRequest",
     "Reject",
     "Result",
     "Retry",
@@ -87,6 +95,8 @@ __all__ = [
     "TurnResult",
     "TurnStopping",
     "TurngateError",
+    "TypedResult",
+    "TypedTurn",
     "Withhold",
     "current_session_id",
     "text_of",

@@ -33,11 +33,13 @@ W = TypeVar("W", bound=Wire)
 F = TypeVar("F", bound=Callable[..., Any])
 
 Approver = Callable[[m.ApprovalRequest], Awaitable[m.Approval | bool] | m.Approval | bool]
+Answerer = Callable[[m.QuestionRequest], Awaitable[str | None] | str | None]
 
 
 class ClientOptions(TypedDict, total=False):
     name: str  # how the log names this client
     approve: Approver | None
+    answer: Answerer | None  # for the model's questions
 
 
 class Client:
@@ -57,14 +59,18 @@ class Client:
     async def start(
         cls,
         *flags: StrPath,
+        shared: bool = False,
         command: str = "serve",
         program: StrPath | None = None,
         cwd: StrPath | None = None,
         env: Mapping[str, str] | None = None,
         **options: Unpack[ClientOptions],
     ) -> AsyncIterator[Self]:
-        """Run `turngate serve FLAGS` for as long as the block lasts."""
-        argv = [program or find_program(), command, *flags]
+        """Run `turngate serve FLAGS` for as long as the block lasts.
+
+        With `shared`, join the user's shared daemon, which is started if there is none, and stays.
+        """
+        argv = [program or find_program(), "attach" if shared else command, *flags]
         async with child_daemon(argv, cwd, env) as link, cls._open(link, cwd, options) as client:
             yield client
 
@@ -83,16 +89,21 @@ class Client:
         cls, connection: Connection, cwd: StrPath | None, options: ClientOptions
     ) -> AsyncIterator[Self]:
         async with contextlib.aclosing(connection):
+            _check_options(options, ClientOptions)
             client = cls(connection, cwd)
-            await client._initialize(options.get("name", "python"), options.get("approve"))
+            await client._initialize(**options)
             yield client
             if not client._refusal_raised:
                 await client.ready()
 
-    async def _initialize(self, name: str, approve: Approver | None) -> None:
+    async def _initialize(
+        self, name: str = "python", approve: Approver | None = None, answer: Answerer | None = None
+    ) -> None:
         if approve:
             self._connection.serve(methods.APPROVAL_REQUEST, lambda asked: _ask(approve, asked))
-        capability = m.ClientCapability(approvals=approve is not None, questions=False)
+        if answer:
+            self._connection.serve(methods.QUESTION_REQUEST, lambda asked: _reply(answer, asked))
+        capability = m.ClientCapability(approvals=bool(approve), questions=bool(answer))
         params = m.InitializeParams(
             capabilities={"experimental": {"turngate": capability.to_wire()}},
             client_info=m.ClientInfo(name=name),
@@ -224,6 +235,10 @@ async def _ask(approve: Approver, request: m.ApprovalRequest) -> m.Approval:
     if not isinstance(answer, m.Approval):
         raise TypeError(f"`approve` gave {answer!r:.80}, not True, False or an Approval")
     return answer
+
+
+async def _reply(answer: Answerer, request: m.QuestionRequest) -> m.QuestionReply:
+    return m.QuestionReply(answer=await settled(answer(request)))
 
 
 def _check_options(given: Mapping[str, object], known: type) -> None:

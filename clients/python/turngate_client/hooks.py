@@ -95,7 +95,8 @@ class Hooks:
         if answer is None or inspect.iscoroutine(answer):
             raise TypeError(
                 "it neither answered nor delegated. "
-                "Return an answer, or end it with `return await next(payload)`."
+                "Return an answer, or end it with `return await next(payload)` "
+                "(no `await` with the sync client)."
             )
         return _checked(hook, answer)
 

@@ -1,108 +1,74 @@
-"""Sessions, their turns, and their events."""
+"""A session: its turns, its history, and the ways to branch it or take it back."""
 
-import asyncio
-import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from typing import Any, Self
+from typing import overload
 
-from turngate_client.connection import Connection, DaemonGone, Pending
+from pydantic import BaseModel
+
+from turngate_client.connection import Connection
+from turngate_client.turn import Events, M, Turn, TypedResult, TypedTurn, with_output
+from turngate_protocol import messages as m
 from turngate_protocol import methods
 from turngate_protocol.base import Json
 from turngate_protocol.content import Block, text
-from turngate_protocol.events import EVENTS, Event, EventData
-from turngate_protocol.messages import (
-    EventNotice,
-    ReadEvents,
-    SessionInfo,
-    StartTurn,
-    Steer,
-    TurnRef,
-    TurnResult,
-)
+from turngate_protocol.events import Event
 
 Prompt = str | Sequence[Block]
-
-
-def typed(event: Event) -> EventData | Event:
-    """An event's data as its class. One of a plugin's own types stays an `Event`."""
-    kind = EVENTS.get(event.type)
-    return kind.model_validate(event.data) if kind else event
 
 
 def _blocks(prompt: Prompt) -> list[Block]:
     return text(prompt) if isinstance(prompt, str) else list(prompt)
 
 
-class Events:
-    """A session's events from the moment that this was made, until `end` is done."""
-
-    def __init__(self, connection: Connection, session_id: str, end: asyncio.Future[Any]) -> None:
-        self._connection, self._end = connection, end
-        queue = self._queue = asyncio.Queue[Event | None]()
-
-        def receive(notice: EventNotice) -> None:
-            if notice.session_id == session_id and not end.done():
-                queue.put_nowait(notice.event)
-
-        # Nothing piles up for an iterator that was dropped.
-        stop = weakref.finalize(self, connection.listen(methods.SESSION_EVENT, receive))
-        end.add_done_callback(lambda _: stop())
-        end.add_done_callback(lambda _: queue.put_nowait(None))
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> EventData | Event:
-        if (event := await self._queue.get()) is not None:
-            return typed(event)
-        self._queue.put_nowait(None)
-        outcome = self._end.result()
-        if self._end is self._connection.ended:
-            raise DaemonGone(outcome)
-        raise outcome if isinstance(outcome, Exception) else StopAsyncIteration
-
-
-class Turn(Events):
-    """A turn that has been asked for. Iterate it for the session's events until its end."""
-
-    def __init__(self, connection: Connection, session_id: str, run: Pending[TurnResult]) -> None:
-        super().__init__(connection, session_id, run.reply)
-        self._run = run
-
-    async def result(self) -> TurnResult:
-        return await self._run.result()
-
-    def cancel(self) -> None:
-        """End this turn, running or queued, as `aborted`. It still has a result."""
-        self._connection.cancel(self._run)
-
-
 class Session:
     def __init__(
-        self, connection: Connection, info: SessionInfo, ready: Callable[[], Awaitable[None]]
+        self, connection: Connection, info: m.SessionInfo, ready: Callable[[], Awaitable[None]]
     ) -> None:
         self._connection, self._ready = connection, ready
         self.info = info  # as it was when the session was made or attached
         self.id = info.session_id
 
-    async def run(self, prompt: Prompt, *, output_schema: Json | None = None) -> TurnResult:
+    @overload
+    async def run(self, prompt: Prompt, *, output_schema: Json | None = None) -> m.TurnResult: ...
+    @overload
+    async def run(self, prompt: Prompt, *, output_type: type[M]) -> TypedResult[M]: ...
+    async def run(
+        self,
+        prompt: Prompt,
+        *,
+        output_schema: Json | None = None,
+        output_type: type[M] | None = None,
+    ) -> m.TurnResult:
         """One turn, to its end. To cancel this call is to cancel the turn."""
-        return await self._connection.request(
-            methods.TURN_RUN, await self._prepare(prompt, output_schema)
-        )
+        params = await self._prepare(prompt, output_schema, output_type)
+        result = await self._connection.request(methods.TURN_RUN, params)
+        return with_output(result, output_type) if output_type else result
 
-    async def start(self, prompt: Prompt, *, output_schema: Json | None = None) -> Turn:
-        run = self._connection.send(methods.TURN_RUN, await self._prepare(prompt, output_schema))
-        return Turn(self._connection, self.id, run)
+    @overload
+    async def start(self, prompt: Prompt, *, output_schema: Json | None = None) -> Turn: ...
+    @overload
+    async def start(self, prompt: Prompt, *, output_type: type[M]) -> TypedTurn[M]: ...
+    async def start(
+        self,
+        prompt: Prompt,
+        *,
+        output_schema: Json | None = None,
+        output_type: type[M] | None = None,
+    ) -> Turn:
+        """Ask for a turn, and go on. It queues behind a running one."""
+        params = await self._prepare(prompt, output_schema, output_type)
+        if output_type:
+            return TypedTurn(self._connection, params, output_type)
+        return Turn(self._connection, params)
 
     async def steer(self, prompt: Prompt) -> None:
         """Give the running turn more input. It is an error if none is running."""
-        params = Steer(session_id=self.id, input=_blocks(prompt))
+        params = m.Steer(session_id=self.id, input=_blocks(prompt))
         await self._connection.request(methods.TURN_STEER, params)
 
     async def cancel(self) -> None:
         """End the running turn and all queued ones."""
-        await self._connection.request(methods.TURN_CANCEL, TurnRef(session_id=self.id))
+        await self._connection.request(methods.TURN_CANCEL, m.TurnRef(session_id=self.id))
 
     def events(self) -> Events:
         """Every event from now on, whoever starts the turns."""
@@ -111,7 +77,7 @@ class Session:
     async def history(self, after_seq: int = -1) -> AsyncIterator[Event]:
         """The stored events, with their `seq` and `time`. `typed` gives each its class."""
         while True:
-            params = ReadEvents(session_id=self.id, after_seq=after_seq)
+            params = m.ReadEvents(session_id=self.id, after_seq=after_seq)
             page = await self._connection.request(methods.SESSION_EVENTS, params)
             for event in page.events:
                 yield event
@@ -119,6 +85,38 @@ class Session:
                 return
             after_seq = page.events[-1].seq
 
-    async def _prepare(self, prompt: Prompt, output_schema: Json | None) -> StartTurn:
+    async def fork(self, turn: int | None = None) -> "Session":
+        """A new session in the same workspace, with the history up to the end of `turn`."""
+        params = m.TurnRef(session_id=self.id, turn=turn)
+        info = await self._connection.request(methods.SESSION_FORK, params)
+        return Session(self._connection, info, self._ready)
+
+    async def diff(self, turn: int | None = None) -> m.DiffResult:
+        """What that turn, or else the whole session, did to the files."""
+        params = m.TurnRef(session_id=self.id, turn=turn)
+        return await self._connection.request(methods.SESSION_DIFF, params)
+
+    async def rewind(
+        self, turn: int | None = None, *, undo: bool = False, dry_run: bool = False
+    ) -> m.RewindResult:
+        """Take back `turn` and later ones, files and history; or, with `undo`, the last rewind."""
+        params = m.Rewind(session_id=self.id, turn=turn, undo=undo, dry_run=dry_run)
+        return await self._connection.request(methods.SESSION_REWIND, params)
+
+    async def compact(self, instructions: str | None = None) -> bool:
+        """Replace the history with a summary. False if nothing was said since the last one."""
+        await self._ready()  # the model is called, so its gates must be in force
+        params = m.Compact(session_id=self.id, instructions=instructions)
+        return (await self._connection.request(methods.SESSION_COMPACT, params)).compacted
+
+    async def _prepare(
+        self, prompt: Prompt, schema: Json | None, kind: type[BaseModel] | None
+    ) -> m.StartTurn:
+        if kind is not None:
+            if schema is not None:
+                raise TypeError("give output_type or output_schema, not both")
+            if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
+                raise TypeError(f"output_type is a pydantic model's class, not {kind!r:.80}")
+            schema = kind.model_json_schema()
         await self._ready()  # no turn starts ahead of a gate, or without one that was refused
-        return StartTurn(session_id=self.id, input=_blocks(prompt), output_schema=output_schema)
+        return m.StartTurn(session_id=self.id, input=_blocks(prompt), output_schema=schema)
