@@ -203,6 +203,13 @@ def test_an_idle_stdin_is_left_out_unless_it_is_asked_for(spawn, model):
     assert "at last" in user_messages(model.requests[-1])[-1]
 
 
+def test_a_slow_pipeline_is_waited_for(model, model_flags, env, workspace):
+    script = '(sleep 4.5; echo at last) | turngate run "$@" Why?'
+    argv = ["bash", "-c", script, "-", *model_flags]
+    subprocess.run(argv, env=env, cwd=workspace, capture_output=True, check=True)
+    assert "at last" in user_messages(model.requests[-1])[-1]
+
+
 def test_output_schema(run, model, workspace):
     schema = workspace / "schema.json"
     schema.write_text('\ufeff{"type": "object", "required": ["n"]}\r\n')

@@ -1,7 +1,10 @@
 """What `turngate run` reads before its turn: the prompt, piped input and the output schema."""
 
+import contextlib
+import glob
 import os
 import select
+import stat
 import sys
 import time
 
@@ -47,7 +50,7 @@ def read_schema(path: str) -> Json:
 
 
 def _read_stdin(wanted: bool, deadline: float | None) -> str:
-    """Unless it is `wanted`, a stdin that stays silent is taken for one that was only inherited."""
+    """Unless it is `wanted`, a stdin that is silent and was only inherited is left out."""
     if sys.stdin is None:
         return ""
     data, said_so = bytearray(), False
@@ -66,7 +69,7 @@ def _read_stdin(wanted: bool, deadline: float | None) -> str:
             if not piece:
                 return _decode(bytes(data))
             data += piece
-        elif left >= PATIENCE_S and not wanted and not data:
+        elif left >= PATIENCE_S and not wanted and not data and _is_inherited():
             _say(
                 f"Nothing came on stdin in {PATIENCE_S} s, so it is left out. "
                 "Add --stdin to wait for it, or </dev/null not to wait at all."
@@ -76,6 +79,16 @@ def _read_stdin(wanted: bool, deadline: float | None) -> str:
             _say("Waiting for the end of stdin.")
             said_so = True
     raise TurngateError(Code.INVALID_PARAMS, f"The input on stdin is larger than {MAX_MIB} MiB.")
+
+
+def _is_inherited() -> bool:
+    """A shell keeps no end of a pipeline that it made, as in `pytest | turngate run ...`."""
+    ours = os.fstat(0)
+    for descriptor in glob.glob(f"/proc/{os.getppid()}/fd/*"):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.stat(descriptor), ours):
+                return True
+    return not stat.S_ISFIFO(ours.st_mode)
 
 
 def _decode(data: bytes) -> str:
