@@ -46,7 +46,7 @@ class Composition:
 
 
 def compose(
-    home: Home, launch: Launch, workspace: Path | None = None, patch: SessionPatch = None
+    home: Home, launch: Launch, workspace: Path | None = None, *patches: SessionPatch
 ) -> Composition:
     composition = Composition()
     composition.add_shipped("base")
@@ -57,10 +57,11 @@ def compose(
     for path in launch.patches:
         composition.add_file(path)
     apply_changes(composition.rows, launch.flags, "flags", launch.cwd)
-    if isinstance(patch, str):
-        composition.add_file(Path(patch))
-    elif workspace:
-        apply_changes(composition.rows, patch, "session patch", workspace)
+    for patch in patches:
+        if isinstance(patch, str):
+            composition.add_file(Path(patch))
+        elif workspace:
+            apply_changes(composition.rows, patch, "session patch", workspace)
     return composition
 
 

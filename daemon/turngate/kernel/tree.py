@@ -88,11 +88,11 @@ class Trees:
         self._latest: dict[tuple[str, Path, str], Tree] = {}
         self._unloading: set[asyncio.Task[None]] = set()
 
-    def hold(self, launch: Launch, workspace: Path, patch: SessionPatch = None) -> Tree:
-        key = launch.identity, workspace, repr(patch)
+    def hold(self, launch: Launch, workspace: Path, *patches: SessionPatch) -> Tree:
+        key = launch.identity, workspace, repr([patch for patch in patches if patch])
         tree = self._latest.get(key)
         if tree is None or not tree.is_reusable():
-            rows = compose(self._home, launch, workspace, patch)
+            rows = compose(self._home, launch, workspace, *patches)
             tree = self._latest[key] = Tree(self._home, launch, workspace, rows)
         return self.share(tree)
 

@@ -71,8 +71,8 @@ class Daemon:
             await self.store.writer.settle()
 
     @contextlib.contextmanager
-    def tree(self, launch: Launch, workspace: Path, patch: SessionPatch = None) -> Iterator[Tree]:
-        tree = self.trees.hold(launch, workspace, patch)
+    def tree(self, launch: Launch, workspace: Path, *patches: SessionPatch) -> Iterator[Tree]:
+        tree = self.trees.hold(launch, workspace, *patches)
         try:
             yield tree
         finally:

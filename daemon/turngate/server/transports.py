@@ -26,7 +26,7 @@ async def serve_stdio(home: Home, launch: Launch, framing: Framing, stdin: int, 
     daemon, channel = Daemon(home), Channel(framing)
     client = daemon.connect(channel, launch)
     on_termination(channel.ended.set)
-    output, source = open(_pollable(stdout, "wb"), "wb", 0), open(_pollable(stdin, "rb"), "rb", 0)  # noqa: SIM115
+    output, source = open(pollable(stdout, "wb"), "wb", 0), open(pollable(stdin, "rb"), "rb", 0)  # noqa: SIM115
     channel.writer, _ = await loop.connect_write_pipe(lambda: channel, output)
     channel.reader, _ = await loop.connect_read_pipe(lambda: channel, source)
     try:
@@ -46,7 +46,7 @@ async def serve_socket(
     await daemon.serve(client)
 
 
-def _pollable(descriptor: int, mode: str) -> int:
+def pollable(descriptor: int, mode: str) -> int:
     """The event loop cannot wait on a file, so a thread copies it to or from a pipe."""
     kind = os.fstat(descriptor).st_mode
     if stat.S_ISFIFO(kind) or stat.S_ISSOCK(kind):

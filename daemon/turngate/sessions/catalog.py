@@ -42,6 +42,7 @@ class Listing:
     created: int = field(default_factory=now_ms)
     updated: int = field(default_factory=now_ms)
     key: int = 0
+    overlay: list[JsonObject] | None = field(default=None, repr=False)  # unstored: it has secrets
 
     @classmethod
     def from_row(cls, row: tuple[str, ...]) -> "Listing":

@@ -9,7 +9,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from turngate.api import FILES, SETUP, Context, FileChange, Session, ToolError, unsaved_buffers
+from turngate.api import (
+    FILES,
+    SETUP,
+    Context,
+    FileChange,
+    Session,
+    ToolError,
+    unsaved_buffers,
+    unsaved_paths,
+)
 from turngate_plugins.tools import saving
 
 T = TypeVar("T")
@@ -80,7 +89,10 @@ class DiskFiles:
                 raise _stale(change.path)
             for buffer in buffers:
                 await buffer.replace(change.new_text)
-                unsaved_files.add(change.path)
+                if change.path in unsaved_paths(session):  # the editor may have saved it at once
+                    unsaved_files.add(change.path)
+                else:
+                    unsaved_files.discard(change.path)
             return
         try:
             await asyncio.to_thread(_write, change)  # even a small write waits for the disk

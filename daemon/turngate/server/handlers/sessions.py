@@ -1,6 +1,7 @@
 """Making, finding, reading and changing sessions."""
 
 import contextlib
+import dataclasses
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +29,8 @@ MAX_PAGE_EVENTS = 10_000
 @contextlib.contextmanager
 def working_tree(client: Connection, listing: Listing) -> Iterator[Tree]:
     """The plugins with which this client would run a turn of that session."""
-    with client.daemon.tree(client.launch, Path(listing.cwd), listing.choices.patch) as tree:
+    patches = listing.choices.patch, listing.overlay
+    with client.daemon.tree(client.launch, Path(listing.cwd), *patches) as tree:
         tree.check()
         yield tree
 
@@ -91,9 +93,11 @@ async def fork(client: Connection, params: m.TurnRef) -> m.SessionInfo:
 async def update(client: Connection, params: m.UpdateSession) -> m.SessionInfo:
     async with client.daemon.agents.open(params.session_id) as agent:
         session, listing = agent.session, agent.session.listing
-        if params.model:
-            with working_tree(client, listing) as tree:
+        overlay = listing.overlay if params.overlay is None else params.overlay
+        if params.model or params.overlay:
+            with working_tree(client, dataclasses.replace(listing, overlay=overlay)) as tree:
                 _check_model(tree, params.model)
+        listing.overlay = overlay
         changes = params.model_dump(include={"model", "unattended"}, exclude_none=True)
         listing.choices = listing.choices.replace(**changes)
         session.permissions = params.permissions or session.permissions

@@ -29,9 +29,8 @@ async def _tree(client: Connection, session_id: str | None) -> AsyncIterator[Tre
         return
     listing = await find_listing(client, session_id) if session_id else None
     workspace = Path(listing.cwd) if listing else client.launch.cwd
-    with client.daemon.tree(
-        client.launch, workspace, listing.choices.patch if listing else None
-    ) as tree:
+    patches = (listing.choices.patch, listing.overlay) if listing else ()
+    with client.daemon.tree(client.launch, workspace, *patches) as tree:
         yield tree
 
 

@@ -1,0 +1,1 @@
+"""The Agent Client Protocol, as an ordinary client of our own wire."""
