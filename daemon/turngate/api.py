@@ -4,6 +4,7 @@ from turngate.agent.limits import LIMITS, Limits
 from turngate.agent.prompt import ATTACHERS, PROMPT, Section
 from turngate.agent.services import COMPACTOR, OUTPUT_READER, REQUEST_STARTING, NextRequest
 from turngate.agent.subagents import run_subagent
+from turngate.kernel.checks import CHECKS, Check, Finding
 from turngate.kernel.context import Context, Service, Slot
 from turngate.kernel.failures import HandlerError, HookFailure
 from turngate.kernel.launch import SETUP, Setup

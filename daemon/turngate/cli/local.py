@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator
 
 from turngate.cli import dial
 from turngate.cli.launch import find_home, make_launch
+from turngate.cli.trace import framing_for
 from turngate.server.handshake import WELCOME
 from turngate_protocol.errors import Code, TurngateError
-from turngate_protocol.framing import HeaderFraming
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -22,9 +22,11 @@ async def local_daemon(args: argparse.Namespace) -> AsyncIterator[Streams]:
     from turngate.server.daemon import Daemon
     from turngate.server.transports import serve_socket
 
+    launch = make_launch(args)
+    framing = framing_for(args, launch)
     daemon = Daemon(find_home())
     ours, theirs = socket.socketpair()
-    serving = asyncio.create_task(serve_socket(daemon, make_launch(args), HeaderFraming(), theirs))
+    serving = asyncio.create_task(serve_socket(daemon, launch, framing, theirs))
     reader, writer = await asyncio.open_connection(sock=ours)
     try:
         yield reader, writer

@@ -16,15 +16,18 @@ if TYPE_CHECKING:
 COMMANDS = {
     "serve": "a private daemon on stdin and stdout",
     "attach": "the same, relayed to your shared daemon, which starts if need be",
+    "acp": "an Agent Client Protocol agent on stdin and stdout, for Zed and others",
     "daemon": "show or stop the shared daemon",
     "run": "run one turn, and print the answer",
     "sessions": "list, search, show, export or delete stored sessions",
     "config": "show the plugin rows, and the layer that set each",
+    "doctor": "check the set-up, with one tiny request to the model, and say how to mend it",
     "install": "install an editor's plugin",
     "schema": "print the JSON Schema of the protocol",
     "trust": "review this workspace's configuration, and let it apply",
 }
 LAUNCHING = {"serve", "attach", "run", "acp", "config", "doctor"}
+TRACEABLE = {"serve", "attach", "run", "acp"}
 PRESETS = ["read-only", "ask", "workspace-write", "full-access"]
 
 
@@ -84,6 +87,10 @@ def make_parser(chosen: str) -> "argparse.ArgumentParser":
                 module.add_arguments(command)
             if name in LAUNCHING:
                 _add_launch_flags(command, "headless" if name == "run" else "editor")
+            if name in TRACEABLE:
+                command.add_argument(
+                    "--trace", metavar="FILE", help="append every message to it, as JSON lines"
+                )
     return parser
 
 

@@ -9,9 +9,8 @@ _SECRET_NAME = re.compile(
 )
 _SECRET_MAPS = ("env", "headers")
 _SECRET_FLAGS = ("-H", "--header", "-u", "--user", "--pass")
-_KNOWN_TOKEN = re.compile(
-    r"\b(?:sk[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ)[\w.-]{8,}"
-)
+TOKEN_SHAPE = r"(?:sk[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ)[\w.-]{8,}"
+_KNOWN_TOKEN = re.compile(rf"\b{TOKEN_SHAPE}")
 _URL_USER = re.compile(r"(?<=://)(?:([^\s/:]*:)|)[^\s/]*@")
 _QUERY_VALUE = re.compile(r"([?&#][^\s=?&#]*=)[^\s&#]+")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")

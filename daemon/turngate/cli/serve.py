@@ -23,13 +23,16 @@ def main(args: argparse.Namespace) -> int:
     import asyncio
 
     from turngate.cli.launch import find_home, make_launch
+    from turngate.cli.logfile import serve_log
+    from turngate.cli.trace import framing_for
     from turngate.kernel.loader import check_launch
     from turngate.server.transports import serve_stdio
-    from turngate_protocol.framing import FRAMINGS
 
     home, launch = find_home(), make_launch(args)
-    check_launch(home, launch)
-    gc.freeze()
-    gc.enable()
-    stdout = os.dup(args.stdout.fileno())
-    return asyncio.run(serve_stdio(home, launch, FRAMINGS[args.framing](), stdin, stdout))
+    with serve_log(home, launch):
+        check_launch(home, launch)
+        framing = framing_for(args, launch)
+        gc.freeze()
+        gc.enable()
+        stdout = os.dup(args.stdout.fileno())
+        return asyncio.run(serve_stdio(home, launch, framing, stdin, stdout))

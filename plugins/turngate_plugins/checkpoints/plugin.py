@@ -7,13 +7,16 @@ from pathlib import Path
 
 from turngate.api import (
     CHECKPOINTS,
+    CHECKS,
     EXECUTE,
     FILE_SAVED,
     SETUP,
     TURN_ENDING,
     TURN_REVIEW,
+    Check,
     Context,
     DiffResult,
+    Finding,
     Next,
     Result,
     RewindResult,
@@ -78,7 +81,16 @@ class StoredCheckpoints:
         return result, checkpoint
 
 
+async def _check_git(ctx: Context) -> Finding:
+    from turngate_plugins.tools.checkup import check_program
+
+    loss = "what commands change cannot be shown or undone"
+    mend = "Install it: `apt install git` or `brew install git`."
+    return await check_program(ctx, "git", Finding("warning", loss, mend))
+
+
 def apply(ctx: Context, config: Config) -> None:
+    ctx.add(CHECKS, Check("git", lambda: _check_git(ctx)))
     setup = ctx.get(SETUP)
     store = Store(setup.home.state / "checkpoints")
     own = setup.home.state.resolve(), setup.home.config.resolve()

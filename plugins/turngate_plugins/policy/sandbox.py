@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from turngate.api import POLICY, Context, Service, Session
+from turngate.api import CHECKS, POLICY, Check, Context, Finding, Service, Session
 
 if TYPE_CHECKING:
     from turngate_plugins.policy.bubblewrap import Bubblewrap, Confinement
@@ -33,5 +33,20 @@ class Sandbox:
 SANDBOX = Service[Sandbox]("sandbox")
 
 
+async def _check(ctx: Context) -> Finding:
+    from turngate_plugins.policy.bubblewrap import Bubblewrap
+
+    bubblewrap = Bubblewrap(ctx)
+    if problem := await bubblewrap.find_problem():
+        return Finding(
+            "warning",
+            f"There is none, so `workspace-write` asks before commands: {problem}.",
+            "It needs Linux, a recent bubblewrap (`apt install bubblewrap`) that may make user "
+            "namespaces, and a project's folder as the workspace.",
+        )
+    return Finding("ok", f"{bubblewrap.program} confines commands")
+
+
 def apply(ctx: Context) -> None:
+    ctx.add(CHECKS, Check("sandbox", lambda: _check(ctx)))
     ctx.provide(SANDBOX, Sandbox(ctx))

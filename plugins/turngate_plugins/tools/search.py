@@ -7,10 +7,13 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from turngate.api import (
+    CHECKS,
     FILES,
     POLICY,
     TOOLS,
+    Check,
     Context,
+    Finding,
     Invocation,
     Plan,
     Session,
@@ -144,7 +147,16 @@ class Search:
         return "\n".join([*lines, *self._notes])
 
 
+async def _check_ripgrep(ctx: Context) -> Finding:
+    from turngate_plugins.tools.checkup import check_program
+
+    mend = "Install it: `apt install ripgrep` or `brew install ripgrep`."
+    return await check_program(ctx, "rg", Finding("broken", "grep and glob fail", mend))
+
+
 def apply(ctx: Context) -> None:
+    ctx.add(CHECKS, Check("ripgrep", lambda: _check_ripgrep(ctx)))
+
     def plan(
         verb: str, path: str | None, glob: str | None, work: Callable[[Search], Awaitable[str]]
     ) -> Plan:
