@@ -46,6 +46,7 @@ lint-typescript: $(EXTENSION_TOOLS)
 generate: $(INSTALLED)
 	$(BIN)/turngate schema >protocol/schema.json
 	$(BIN)/python protocol/typescript.py <protocol/schema.json >clients/vscode/src/protocol.generated.ts
+	$(BIN)/python protocol/reference.py docs/protocol.md
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only

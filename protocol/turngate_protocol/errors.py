@@ -21,6 +21,24 @@ class Code(IntEnum):
     MODEL = 1007
 
 
+MEANINGS = {
+    Code.PARSE_ERROR: "Not JSON",
+    Code.INVALID_REQUEST: "Not a request, or too large",
+    Code.METHOD_NOT_FOUND: "No such method",
+    Code.INVALID_PARAMS: "Invalid params",
+    Code.INTERNAL_ERROR: "Our fault",
+    Code.NOT_INITIALIZED: "`initialize` must come first",
+    Code.REQUEST_CANCELLED: "The request was cancelled",
+    Code.UNKNOWN_SESSION: "Unknown session",
+    Code.IN_USE: "Another process has the session; it can still be read or forked",
+    Code.BUSY: "Busy: a turn is running, or 1,000 are queued",
+    Code.CONFIGURATION: "Configuration; the message names the file and the cause",
+    Code.NO_SUCH_TURN: "No such turn",
+    Code.STORE: "The store cannot be read or written",
+    Code.MODEL: "The model gave no usable summary",
+}
+
+
 class TurngateError(Exception):
     """A refusal whose message is meant for the user."""
 

@@ -75,3 +75,55 @@ APPROVAL_REQUEST = _daemon("approval/request", m.ApprovalRequest, m.Approval)
 QUESTION_REQUEST = _daemon("question/request", m.QuestionRequest, m.QuestionReply)
 HOOK_INVOKE = _daemon("hook/invoke", m.HookInvocation, dict)
 TOOL_INVOKE = _daemon("tool/invoke", m.ToolInvocation, m.ToolReply)
+
+# For the reference in docs/protocol.md, which `make generate` writes. Every method needs one.
+SUMMARIES = {
+    "initialize": "LSP's. It must come first",
+    "session/new": "The caller is attached. `patch` is a list of changes, or a file's path",
+    "session/attach": "With `afterSeq` (-1 for all), later events come first, then live ones,"
+    " with no gap or repeat",
+    "session/detach": "Its events stop",
+    "session/events": "A page of the log. With only `beforeSeq`, the last page before it",
+    "session/image": "In base64. Events carry an image's hash, not its data",
+    "session/list": "Newest first, without subagents. Each row is as in `session/changed`",
+    "session/fork": "A copy, up to the end of `turn`",
+    "session/diff": "`files` are `{path, oldText, newText, status}`. It also works in mid-turn."
+    " See [Undo](undo.md)",
+    "session/rewind": "Give `turn` or `undo: true`. Takes back `turn` and later ones, files and"
+    " history; `undo` takes back a rewind",
+    "session/compact": "The caller is attached. Busy during a turn; `$/cancelRequest` stops it."
+    " See [Long sessions](long-sessions.md)",
+    "session/update": "Changes what is given. `overlay` is a list of changes after `patch`. It is "
+    "never stored, so it may hold secrets, and lasts while the session is loaded",
+    "session/inject": "The model sees it at its next step; it starts none",
+    "session/delete": "Removes it from the store",
+    "turn/start": "Answers at once; the turn queues behind a running one",
+    "turn/run": "The same, but answers after its `turn/end`",
+    "turn/steer": "The input gets a step. If the turn is cut short first, it opens the next one",
+    "turn/cancel": "That turn, or all, end `aborted`. `$/cancelRequest` on a `turn/run` does the"
+    " same",
+    "hook/register": "See [Hooks](#hooks)",
+    "hook/unregister": "Removes a hook of this client",
+    "hook/list": "In the order they run",
+    "hook/next": "Runs the layers further in, and gives their answer",
+    "hook/chunks": "Part of the reply of an `llm/stream` handler that stands in for the model",
+    "tool/register": "It is offered from the next turn. With `readsArgument`, a call is judged as"
+    " a read of the path in that argument, which arrives resolved",
+    "tool/unregister": "Removes a tool of this client",
+    "model/list": "`keyVariables` are to be kept from any command that a client runs",
+    "plugin/list": "The rows of the configuration, and their states",
+    "trust/status": "The workspace's configuration: `files` maps paths to their text",
+    "trust/grant": "Trusts the content that had this `digest`",
+    "diagnostics/introduced": "`introduced` is a list of `{path, line, message, source?}`."
+    " See [New errors](#new-errors)",
+    "session/event": "If attached. `event` is `{seq, time, type, data}`",
+    "session/changed": "If covering. A row as in `session/list`",
+    "tool/output": "If attached. Live, not logged",
+    "hook/notify": "A hook event of the mode `emit`",
+    "request/withdraw": "That request needs no answer now. `$/cancelRequest` is sent too",
+    "approval/request": "A call waits for a person. `decision` is `allow` or `deny`; `remember`"
+    " is `session` or `workspace`",
+    "question/request": "`answer` is any text. With none, the user dismissed the question",
+    "hook/invoke": "The payload and the answer depend on `event`. See [Hooks](#hooks)",
+    "tool/invoke": "The model called a tool of this client",
+}
