@@ -151,6 +151,7 @@ class Rpc(JsonRPCProtocol):
     async def finish_requests(self, patience: float) -> None:
         if running := [task for task in self._request_futures.values() if not task.done()]:
             await asyncio.wait(running, timeout=patience)  # type: ignore[type-var]
+        await asyncio.sleep(0)  # a task that has just ended sends its answer in a callback
 
 
 def _invalid(why: str) -> TurngateError:
