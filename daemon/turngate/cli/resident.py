@@ -7,20 +7,18 @@ if __name__ == "__main__":
     if os.fork():
         os._exit(0)  # before the slow imports, since the starter waits for this
 
-    import gc
+    from turngate.cli.startup import quick_imports
 
-    gc.disable()  # imports make no garbage worth looking for, now or later
-    import asyncio
-    import socket
-    from pathlib import Path
+    with quick_imports():
+        import asyncio
+        import socket
+        from pathlib import Path
 
-    from turngate.cli.admission import Admission
-    from turngate.cli.logfile import bounded_log
-    from turngate.kernel.launch import Home
-    from turngate.server.shared import SharedDaemon
+        from turngate.cli.admission import Admission
+        from turngate.cli.logfile import bounded_log
+        from turngate.kernel.launch import Home
+        from turngate.server.shared import SharedDaemon
 
-    gc.freeze()
-    gc.enable()
     descriptor, config, state, idle_seconds = sys.argv[1:]
     listener = socket.socket(fileno=int(descriptor))
     listener.set_inheritable(False)

@@ -1,8 +1,9 @@
 """`turngate serve`."""
 
 import argparse
-import gc
 import os
+
+from turngate.cli.startup import quick_imports
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,20 +20,18 @@ def main(args: argparse.Namespace) -> int:
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
 
-    gc.disable()  # imports make no garbage worth looking for, now or later
-    import asyncio
+    with quick_imports():
+        import asyncio
 
-    from turngate.cli.launch import find_home, make_launch
-    from turngate.cli.logfile import serve_log
-    from turngate.cli.trace import framing_for
-    from turngate.kernel.loader import check_launch
-    from turngate.server.transports import serve_stdio
+        from turngate.cli.launch import find_home, make_launch
+        from turngate.cli.logfile import serve_log
+        from turngate.cli.trace import framing_for
+        from turngate.kernel.loader import check_launch
+        from turngate.server.transports import serve_stdio
 
     home, launch = find_home(), make_launch(args)
     with serve_log(home, launch):
         check_launch(home, launch)
         framing = framing_for(args, launch)
-        gc.freeze()
-        gc.enable()
         stdout = os.dup(args.stdout.fileno())
         return asyncio.run(serve_stdio(home, launch, framing, stdin, stdout))

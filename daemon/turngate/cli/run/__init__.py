@@ -2,6 +2,8 @@
 
 import argparse
 
+from turngate.cli.startup import quick_imports
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -47,12 +49,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    import asyncio
-    import time
+    with quick_imports():
+        import asyncio
+        import time
 
-    from turngate.cli.run.inputs import read_prompt, read_schema
-    from turngate.cli.run.one_turn import OneTurn
-    from turngate_protocol.errors import Code, TurngateError
+        from turngate.cli.run.inputs import read_prompt, read_schema
+        from turngate.cli.run.one_turn import OneTurn
+        from turngate_protocol.errors import Code, TurngateError
 
     if args.detach and not args.shared:
         message = "--detach needs --shared: only the shared daemon outlives this command."
