@@ -1,23 +1,21 @@
 """`turngate acp`."""
 
 import argparse
-import gc
 import os
+
+from turngate.cli.startup import quick_imports, take_stdin
 
 PARTING_SECONDS = 1  # for an editor to read the last messages
 
 
 def main(args: argparse.Namespace) -> int:
-    stdin = os.dup(0)  # so that no plugin or child can read the client's messages
-    with open(os.devnull) as nothing:
-        os.dup2(nothing.fileno(), 0)
+    stdin = take_stdin()
+    with quick_imports():
+        import asyncio
 
-    gc.disable()  # imports make no garbage worth looking for, now or later
-    import asyncio
-
-    from turngate.cli.launch import find_home, make_launch
-    from turngate.cli.logfile import serve_log
-    from turngate.kernel.loader import check_launch
+        from turngate.cli.launch import find_home, make_launch
+        from turngate.cli.logfile import serve_log
+        from turngate.kernel.loader import check_launch
 
     home, launch = find_home(), make_launch(args)
     with serve_log(home, launch):
@@ -29,12 +27,13 @@ async def _serve(args: argparse.Namespace, stdin: int, stdout: int) -> int:
     import asyncio
     import contextlib
 
-    from turngate.acp.agent import Agent
-    from turngate.acp.editor import Lines
-    from turngate.cli.local import local_daemon
-    from turngate.server.transports import on_termination, pollable
-    from turngate_client.connection import Connection
-    from turngate_protocol.errors import Code, TurngateError
+    with quick_imports():
+        from turngate.acp.agent import Agent
+        from turngate.acp.editor import Lines
+        from turngate.cli.local import local_daemon
+        from turngate.server.transports import on_termination, pollable
+        from turngate_client.connection import Connection
+        from turngate_protocol.errors import Code, TurngateError
 
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
     source, output = open(pollable(stdin, "rb"), "rb", 0), open(pollable(stdout, "wb"), "wb", 0)  # noqa: SIM115
@@ -45,8 +44,6 @@ async def _serve(args: argparse.Namespace, stdin: int, stdout: int) -> int:
     writer = asyncio.StreamWriter(writing, flow, None, loop)
     on_termination(reading.close)
     async with local_daemon(args) as streams, contextlib.aclosing(Connection(*streams)) as daemon:
-        gc.freeze()
-        gc.enable()
         async with Agent(daemon, Lines(reader, writer)).editor.connection as editor:
             daemon.ended.add_done_callback(lambda _: reading.close())
             await editor.main_loop()

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 
 from turngate.cli import dial
 from turngate.cli.launch import find_home, make_launch
+from turngate.cli.startup import quick_imports
 from turngate.cli.trace import framing_for
 from turngate.server.handshake import WELCOME
 from turngate_protocol.errors import Code, TurngateError
@@ -19,8 +20,9 @@ Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 @contextlib.asynccontextmanager
 async def local_daemon(args: argparse.Namespace) -> AsyncIterator[Streams]:
     """A private one, inside this process."""
-    from turngate.server.daemon import Daemon
-    from turngate.server.transports import serve_socket
+    with quick_imports():
+        from turngate.server.daemon import Daemon
+        from turngate.server.transports import serve_socket
 
     launch = make_launch(args)
     framing = framing_for(args, launch)

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from turngate.cli.startup import quick_imports
+from turngate.cli.startup import quick_imports, take_stdin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,10 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    stdin = os.dup(0)  # so that no plugin or child can read the client's messages
-    with open(os.devnull) as nothing:
-        os.dup2(nothing.fileno(), 0)
-
+    stdin = take_stdin()
     with quick_imports():
         import asyncio
 

@@ -1,9 +1,18 @@
-"""Makes the imports of a command that holds a daemon cost less time and memory."""
+"""What the commands that hold a daemon do first."""
 
 import contextlib
 import gc
 import linecache
+import os
 from collections.abc import Iterator
+
+
+def take_stdin() -> int:
+    """Move it to a private descriptor, so that no plugin or child reads the client's messages."""
+    private = os.dup(0)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return private
 
 
 @contextlib.contextmanager
