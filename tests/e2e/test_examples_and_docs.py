@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 NODE_MODULES = ROOT / "tests" / "node_modules"
 PAGE = (ROOT / "docs" / "scripting.md").read_text()
 SNIPPETS = re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", PAGE)
+SNIPPETS += re.findall(r"(?ms)^```(python)\n(.*?)^```$", (ROOT / "README.md").read_text())
 REVIEW = {"risk": "low", "summary": "Fine."}
 
 
@@ -53,11 +54,12 @@ STORIES = [
     ([call("read", file_path="README.md")], "[read]\ndone\ncompleted\n", "Hello"),
     ([call("read", file_path="README.md"), say(json.dumps(REVIEW))], "Fine.\n", "Hello"),
     ([call("ticket", number=7)], "done\n", "Ticket 7"),
+    ([call("bash", command="make deploy"), say("Stopped.")], "Stopped.\n", "No deploys."),
 ]
 
 
 @pytest.mark.parametrize(("snippet", "story"), list(zip(SNIPPETS, STORIES, strict=True)))
-def test_a_snippet_of_the_scripting_page(run, model, workspace, turngate, snippet, story):
+def test_a_snippet_of_the_manual(run, model, workspace, turngate, snippet, story):
     (language, source), (replies, printed, told) = snippet, story
     assert language == "python"
     (workspace / "README.md").write_text("Hello\n")

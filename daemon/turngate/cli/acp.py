@@ -43,11 +43,14 @@ async def _serve(args: argparse.Namespace, stdin: int, stdout: int) -> int:
     )
     writer = asyncio.StreamWriter(writing, flow, None, loop)
     on_termination(reading.close)
-    async with local_daemon(args) as streams, contextlib.aclosing(Connection(*streams)) as daemon:
-        async with Agent(daemon, Lines(reader, writer)).editor.connection as editor:
-            daemon.ended.add_done_callback(lambda _: reading.close())
-            await editor.main_loop()
-            failure = daemon.ended.result() if daemon.ended.done() else None
+    async with (
+        local_daemon(args) as streams,
+        contextlib.aclosing(Connection(*streams)) as daemon,
+        Agent(daemon, Lines(reader, writer)).editor.connection as editor,
+    ):
+        daemon.ended.add_done_callback(lambda _: reading.close())
+        await editor.main_loop()
+        failure = daemon.ended.result() if daemon.ended.done() else None
     with contextlib.suppress(ConnectionError, TimeoutError):
         await asyncio.wait_for(writer.wait_closed(), PARTING_SECONDS)
     if failure:
