@@ -89,6 +89,7 @@ events:
   step/start: &step {turn: 1, step: 1}
   step/end: *step
   user/message: {<<: *step, content: *input, source: user}
+  user/unheard: {<<: *step, content: *input}
   request/header: {<<: *step, system: You are a coding agent., sections: {role: 3a7bd3}, tools: [*tool]}
   assistant/chunk: {<<: *step, chunk: *chunk}
   request/retry: {<<: *step, attempt: 1, delayMs: 500, message: The server is overloaded.}

@@ -74,10 +74,16 @@ class Wire(BaseModel):
         return self.model_validate({**self.__dict__, **changes})
 
 
+def _path(location: tuple[int | str, ...]) -> list[str]:
+    """Without pydantic's own names for the members of a union."""
+    parts = map(str, location)
+    return [part for part in parts if not part.startswith(("list[", "function-", "constrained-"))]
+
+
 def explain(error: ValidationError) -> str:
     """What was wrong and where, in one line that does not repeat the input."""
     problems = [
-        f"{'.'.join(map(str, item['loc']))}: {item['msg']}".removeprefix(": ")
+        f"{'.'.join(_path(item['loc']))}: {item['msg']}".removeprefix(": ")
         for item in error.errors()[:5]
     ]
     return "; ".join(problems).replace("Value error, ", "")

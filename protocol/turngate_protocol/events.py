@@ -73,6 +73,13 @@ class UserMessage(EventData):
     source: str
 
 
+class UserUnheard(EventData):
+    """A steer whose turn was cut short before its step. It opens the next turn."""
+
+    event_type = "user/unheard"
+    content: Blocks
+
+
 class RequestHeader(EventData):
     """The system prompt and tools from here on. `sections` has a digest of each prompt section."""
 

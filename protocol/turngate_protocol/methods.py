@@ -91,8 +91,8 @@ SUMMARIES = {
     " See [Undo](undo.md)",
     "session/rewind": "Give `turn` or `undo: true`. Takes back `turn` and later ones, files and"
     " history; `undo` takes back a rewind",
-    "session/compact": "The caller is attached. Busy during a turn; `$/cancelRequest` stops it."
-    " See [Long sessions](long-sessions.md)",
+    "session/compact": "The caller is attached. Busy during a turn; `$/cancelRequest` or"
+    " `turn/cancel` stops it. See [Long sessions](long-sessions.md)",
     "session/update": "Changes what is given. `overlay` is a list of changes after `patch`. It is "
     "never stored, so it may hold secrets, and lasts while the session is loaded",
     "session/inject": "The model sees it at its next step; it starts none",

@@ -80,6 +80,7 @@ export interface Events {
   "step/start": StepStart;
   "step/end": StepEnd;
   "user/message": UserMessage;
+  "user/unheard": UserUnheard;
   "request/header": RequestHeader;
   "assistant/chunk": AssistantChunk;
   "request/retry": RequestRetry;
@@ -963,6 +964,13 @@ export interface UserMessage {
   step?: number;
   content: (TextBlock | ImageBlock | FileBlock | ReasoningBlock | ToolCallBlock)[];
   source: string;
+}
+
+/** A steer whose turn was cut short before its step. It opens the next turn. */
+export interface UserUnheard {
+  turn?: number;
+  step?: number;
+  content: (TextBlock | ImageBlock | FileBlock | ReasoningBlock | ToolCallBlock)[];
 }
 
 export interface Withdrawal {

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from turngate.agent.loop import run_turn
+from turngate.agent.unheard import load_unheard, log_unheard
 from turngate.kernel.dispatch import Dispatcher
 from turngate.kernel.failures import failures_in
 from turngate.kernel.tree import Tree, Trees
-from turngate.llm.keys import redact
+from turngate.llm.keys import redact, redact_blocks
 from turngate.llm.providers import ModelError
 from turngate.sessions.session import Session
 from turngate.sessions.turn import SESSION_END, SESSION_START, TURN_ENDED, TURN_ENDING, Turn
@@ -41,7 +42,8 @@ class Agent:
         self._started_on: Tree | None = None
         self._task: asyncio.Task[None] | None = None
         self._interruptible = self._accepts_input = self._reserved = False
-        self._unheard: list[Message] = []
+        self._may_have_unheard = session.last_seq >= 0
+        self._stop_reserved: Callable[[], object] | None = None
 
     @property
     def is_idle(self) -> bool:
@@ -63,6 +65,7 @@ class Agent:
     ) -> Turn:
         if self._reserved or len(self.turns) > MAX_QUEUED:
             raise TurngateError(Code.BUSY, "The session is busy, and cannot queue a turn now.")
+        content = redact_blocks(tree.ctx, content)
         listing = self.session.listing
         listing.turns += 1
         listing.title = listing.title or " ".join(text_of(content)[:200].split())[:80]
@@ -96,6 +99,8 @@ class Agent:
             self.session.append(UserMessage(content=content, source="client"))
 
     def cancel(self, number: int | None = None) -> None:
+        if number is None and self._stop_reserved:
+            self._stop_reserved()
         for turn in [turn for turn in self.turns if number in (None, turn.number)]:
             if turn.cancelled:
                 continue
@@ -113,20 +118,20 @@ class Agent:
             self._task.cancel()
 
     @contextlib.contextmanager
-    def reserved(self) -> Iterator[None]:
+    def reserved(self, on_cancel: Callable[[], object] | None = None) -> Iterator[None]:
         """For work that no turn may overlap, such as a rewind."""
         if not self.is_idle:
             raise TurngateError(Code.BUSY, "The session is busy. Wait for its turn, or cancel it.")
-        self._reserved = True
+        self._reserved, self._stop_reserved = True, on_cancel
         try:
             yield
         finally:
-            self._reserved = False
+            self._reserved, self._stop_reserved = False, None
+            self._may_have_unheard = True  # another turn may be the last one now
 
     def _start(self, turn: Turn, tag: str | None = None) -> None:
         self.use(turn.tree)
         self.session.turn, self._accepts_input = turn, True
-        turn.inbox[:0], self._unheard = self._unheard, []
         turn.log(TurnStart(tag=tag))
         self.session.save()
         with self.session.as_current():
@@ -138,6 +143,9 @@ class Agent:
             self._interruptible = True
             turn.check_cancelled()
             await self.session.load_history()
+            if self._may_have_unheard:
+                unheard = await load_unheard(self.session)
+                turn.inbox[:0] = unheard
             await self._enter_tree(turn)
             reason = await run_turn(turn)
         except (asyncio.CancelledError, Exception, SystemExit, BaseExceptionGroup) as error:
@@ -145,11 +153,7 @@ class Agent:
         self._interruptible = self._accepts_input = False
         await self._tell_plugins(self.session.hooks, TURN_ENDING, turn)
 
-        for message in turn.inbox:  # input that came too late for a step
-            if message.source != "user":
-                turn.log(UserMessage(content=message.content, source=message.source))
-            elif turn.step:  # or it is the prompt of a turn that never got going
-                self._unheard.append(message)  # it must still pass `agent/pre-step`
+        self._may_have_unheard = log_unheard(turn)
         self.session.turn = None
         self._end(self.turns.popleft(), reason)
         while self.turns and self.turns[0].cancelled:

@@ -5,6 +5,7 @@ from turngate.agent.prompt import ATTACHERS, Header
 from turngate.agent.request import request_reply
 from turngate.agent.services import OUTPUT_READER
 from turngate.kernel.verdicts import Verdict
+from turngate.llm.keys import redact_blocks
 from turngate.sessions.turn import TURN_REVIEW, TURN_STARTING, Turn
 from turngate.tools.batch import run_calls
 from turngate_protocol.content import Message
@@ -53,7 +54,8 @@ async def _step(turn: Turn, header: Header) -> Reason | None:
     turn.log(StepStart())
     try:
         for message in admission.messages:
-            turn.log(UserMessage(content=message.content, source=message.source))
+            content = redact_blocks(turn.tree.ctx, message.content)
+            turn.log(UserMessage(content=content, source=message.source))
         finish, calls = await request_reply(turn, header)
         if finish.reason == "max-tokens":
             return Reason(kind="max-tokens", message="The reply reached the model's output limit.")

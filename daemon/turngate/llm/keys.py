@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from turngate.kernel.context import Context
 from turngate.kernel.launch import SETUP
 from turngate.llm.providers import PROVIDERS
+from turngate_protocol.content import Block, TextBlock
 
 # Hidden even where the provider's row is disabled.
 USUAL_VARIABLES = {
@@ -29,8 +30,36 @@ def redact(ctx: Context, text: str) -> str:
     return mask(text, ctx.get(SETUP).launch.env, key_variables(ctx))
 
 
+def redact_blocks(ctx: Context, content: list[Block]) -> list[Block]:
+    return [
+        block.replace(text=redact(ctx, block.text)) if isinstance(block, TextBlock) else block
+        for block in content
+    ]
+
+
+def redact_piece(ctx: Context, text: str) -> tuple[str, str]:
+    """For a stream: what is safe to show, and the end that the next piece may make a key of."""
+    env, variables = ctx.get(SETUP).launch.env, key_variables(ctx)
+    text = mask(text, env, variables)
+    starts = (key[:size] for key in _keys(env, variables) for size in range(1, len(key)))
+    held = max(filter(text.endswith, starts), key=len, default="")
+    return text.removesuffix(held), held
+
+
+def overwritten_key(ctx: Context, old_text: str, new_text: str) -> str | None:
+    """The variable whose key the new text replaces with the mask that the model was shown."""
+    for key, name in _keys(ctx.get(SETUP).launch.env, key_variables(ctx)).items():
+        if key in old_text and new_text.count(f"[{name}]") > old_text.count(f"[{name}]"):
+            return name
+    return None
+
+
 def mask(text: str, env: Mapping[str, str], variables: Iterable[str]) -> str:
-    for name in variables:
-        if len(key := env.get(name, "").strip()) >= _MIN_KEY_LENGTH:
-            text = text.replace(key, f"[{name}]")
+    for key, name in _keys(env, variables).items():
+        text = text.replace(key, f"[{name}]")
     return text
+
+
+def _keys(env: Mapping[str, str], variables: Iterable[str]) -> dict[str, str]:
+    found = ((env[name].strip(), name) for name in variables if name in env)
+    return {key: name for key, name in found if len(key) >= _MIN_KEY_LENGTH}

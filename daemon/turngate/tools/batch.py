@@ -62,6 +62,7 @@ def _finish(invocation: Invocation) -> None:
     if not invocation.entered:
         _enter(invocation)
     call, session = invocation.call, invocation.session
+    invocation.end_output()
     session.emit(CALL_FINISHING, invocation)
     result = invocation.result or Result(
         text(INTERRUPTED if invocation.started else NOT_STARTED), is_error=True

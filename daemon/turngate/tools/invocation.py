@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from turngate.kernel.settings import unknown
-from turngate.llm.keys import redact
+from turngate.llm.keys import overwritten_key, redact, redact_piece
 from turngate.sessions.turn import Turn
 from turngate.tools.tool import Plan, Tool, ToolError
 from turngate_protocol.content import ToolCallBlock
@@ -39,6 +39,7 @@ class Invocation:
         self._tools = tools
         self._plan: Plan | None = None
         self._live_output_left = MAX_LIVE_OUTPUT
+        self._held_output = ""  # it may be the start of a key
 
     @property
     def plan(self) -> Plan:
@@ -61,7 +62,18 @@ class Invocation:
         """Make `call` the one that would run."""
         if not self.is_prepared(call):
             tool, arguments = self.check(call)
-            self.call, self._plan = call, await tool.prepare(arguments)
+            plan = await tool.prepare(arguments)
+            self._check_keys_survive(plan)
+            self.call, self._plan = call, plan
+
+    def _check_keys_survive(self, plan: Plan) -> None:
+        if (change := plan.change) and change.old_text:
+            name = overwritten_key(self.turn.tree.ctx, change.old_text, change.new_text)
+            if name:
+                raise ToolError(
+                    f"[{name}] only stands for a key in this file, which writing it would destroy. "
+                    "Use edit, and leave that text out."
+                )
 
     def amend_text(self, new_text: str) -> None:
         if self.plan.change is None:
@@ -70,7 +82,15 @@ class Invocation:
 
     def show_output(self, text: str) -> None:
         """Show clients output as it comes. It is not logged."""
-        if shown := self.redact(text)[: self._live_output_left] if self._live_output_left else "":
+        if self._live_output_left:
+            safe, self._held_output = redact_piece(self.turn.tree.ctx, self._held_output + text)
+            self._show(safe)
+
+    def end_output(self) -> None:
+        self._show(self._held_output)
+
+    def _show(self, text: str) -> None:
+        if shown := text[: self._live_output_left].encode(errors="replace").decode():
             self._live_output_left -= len(shown)
             output = ToolOutput(session_id=self.session.id, call_id=self.call.call_id, text=shown)
             self.session.emit(LIVE_OUTPUT, output)

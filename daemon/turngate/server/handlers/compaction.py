@@ -1,5 +1,7 @@
 """Compacting a session on request. The summary is a plugin's work."""
 
+import asyncio
+
 from turngate.agent.services import COMPACTOR
 from turngate.kernel.failures import HookFailure
 from turngate.llm.keys import redact
@@ -15,8 +17,13 @@ from turngate_protocol.errors import Code, TurngateError
 @handles(methods.SESSION_COMPACT)
 async def compact(client: Connection, params: m.Compact) -> m.CompactResult:
     async with client.daemon.agents.open(params.session_id) as agent:
-        session = agent.session
-        with agent.reserved(), working_tree(client, session.listing) as tree, session.as_current():
+        session, request = agent.session, asyncio.current_task()
+        assert request
+        with (
+            agent.reserved(on_cancel=request.cancel),
+            working_tree(client, session.listing) as tree,
+            session.as_current(),
+        ):
             agent.use(tree)
             await client.attach(agent)  # or the caller's own `llm/stream` hooks would not apply
             try:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 
 from turngate.agent.agent import Agent
+from turngate.llm.keys import redact_blocks
 from turngate.llm.providers import MODELS
 from turngate.server.connection import Connection
 from turngate.server.handlers.sessions import working_tree
@@ -66,7 +67,8 @@ async def steer(client: Connection, params: m.Steer) -> m.TurnNumber:
 @handles(methods.SESSION_INJECT)
 async def inject(client: Connection, params: m.Input) -> m.Empty:
     async with client.daemon.agents.open(params.session_id) as agent:
-        agent.inject(_checked(params.input))
+        with working_tree(client, agent.session.listing) as tree:
+            agent.inject(redact_blocks(tree.ctx, _checked(params.input)))
         await client.daemon.store.writer.committed()
         return m.Empty()
 
