@@ -5,7 +5,7 @@ import random
 import pytest
 
 from harness import call, calls
-from turngate.server.text import ENCODINGS, Text, visible_length
+from turngate.server.editors.buffer_text import ENCODINGS, Text, visible_length
 
 
 def at(line, character):

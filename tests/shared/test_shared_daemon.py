@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from harness import call, wait_until
-from turngate.cli import dial
 from turngate.cli.logfile import MAX_LOG_BYTES
+from turngate.cli.shared import connecting
 
 SELF_PORTRAIT = """
     import json, os
@@ -161,7 +161,7 @@ def test_a_failed_start_names_its_cause(turngate, env, tmp_path):
     # An installation whose daemon crashes while it imports.
     (site := tmp_path / "site").mkdir()
     (site / "turngate").mkdir()
-    for entry in Path(dial.__file__).parents[1].iterdir():
+    for entry in Path(connecting.__file__).parents[2].iterdir():
         (site / "turngate" / entry.name).symlink_to(entry)
     (site / "pygls.py").write_text("raise ImportError('a broken installation')")
     failed = turngate("attach", env=env | {"PYTHONPATH": str(site)})
@@ -177,20 +177,20 @@ def test_nothing_is_sent_into_a_folder_that_others_can_reach(tmp_path, monkeypat
         listener.bind("open/s")
         listener.listen()
         os.chmod("open", 0o710)
-        with pytest.raises(dial.Unreachable, match="only you can reach"):
-            dial.connect("open/s")
+        with pytest.raises(connecting.Unreachable, match="only you can reach"):
+            connecting.connect("open/s")
         os.chmod("open", 0o700)
         os.symlink("open", "link")
-        with pytest.raises(dial.Unreachable, match="only you can reach"):
-            dial.connect("link/s")
-        link = dial.connect("open/s")
-        assert dial.handshake.is_own_user(link)
+        with pytest.raises(connecting.Unreachable, match="only you can reach"):
+            connecting.connect("link/s")
+        link = connecting.connect("open/s")
+        assert connecting.handshake.is_own_user(link)
         another = os.geteuid() + 1
         monkeypatch.setattr(os, "geteuid", lambda: another)
-        assert not dial.handshake.is_own_user(link)
+        assert not connecting.handshake.is_own_user(link)
         link.close()
-        with pytest.raises(dial.Unreachable, match="only you can reach"):
-            dial.connect("open/s")
+        with pytest.raises(connecting.Unreachable, match="only you can reach"):
+            connecting.connect("open/s")
 
 
 def test_the_log_is_bounded(shared, turngate, home):

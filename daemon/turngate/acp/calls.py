@@ -3,10 +3,11 @@
 import asyncio
 import uuid
 
-from turngate.acp.content import tool_diff, tool_text, visible
+from turngate.acp.content import tool_diff, tool_text
 from turngate.acp.editor import Editor
 from turngate_protocol.base import Json
 from turngate_protocol.content import text_of
+from turngate_protocol.display import visible
 from turngate_protocol.events import ToolCalled, ToolFinished
 from turngate_protocol.messages import Approval, ApprovalRequest
 

@@ -1,7 +1,6 @@
 """Content blocks, in both directions."""
 
 import re
-from collections.abc import Iterable
 from typing import get_args
 from urllib.parse import unquote, urlsplit
 
@@ -64,10 +63,3 @@ def fenced(text: str) -> str:
     fence = "`" * (max(map(len, re.findall("`{3,}", text)), default=2) + 1)
     body = text.removesuffix("\n")
     return f"{fence}\n{body}\n{fence}"
-
-
-def visible(text: str, keep: Iterable[str] = "") -> str:
-    """Nothing in what a person approves may be invisible, or change the order of the rest."""
-    return "".join(
-        c if c.isprintable() or c in keep else c.encode("unicode_escape").decode() for c in text
-    )

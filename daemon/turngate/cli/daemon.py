@@ -2,9 +2,9 @@
 
 import argparse
 
-from turngate.cli import dial
 from turngate.cli.launch import find_home
 from turngate.cli.logfile import log_path
+from turngate.cli.shared import connecting
 from turngate.cli.terminal import literal
 from turngate.server import handshake
 from turngate_protocol.errors import Code, TurngateError
@@ -24,7 +24,7 @@ def main(args: argparse.Namespace) -> int:
     stop = args.action == "stop"
     try:
         answer = _ask(handshake.STOP if stop else handshake.STATUS)
-    except (dial.Unreachable, OSError) as error:
+    except (connecting.Unreachable, OSError) as error:
         raise TurngateError(Code.INTERNAL_ERROR, f"The shared daemon: {error}") from error
     if answer is None:
         print("No shared daemon is running.", file=args.stdout)
@@ -35,11 +35,11 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _ask(verb: bytes) -> str | None:
-    if (link := dial.connect(dial.socket_path())) is None:
+    if (link := connecting.connect(connecting.socket_path())) is None:
         return None
     try:
         link.settimeout(PATIENCE_SECONDS)
-        if (verdict := dial.greet(link, [verb])) is None:
+        if (verdict := connecting.greet(link, [verb])) is None:
             return None
         link.recv(1)  # after a stop, it closes only as the process ends
         return verdict[1].decode()

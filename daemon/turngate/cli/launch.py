@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from turngate.cli.dial import socket_folder
+from turngate.cli.shared.connecting import socket_folder
 from turngate.kernel.launch import Home, Launch
 from turngate_protocol.base import Json
 

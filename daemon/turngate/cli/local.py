@@ -7,8 +7,8 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 
-from turngate.cli import dial
 from turngate.cli.launch import find_home, make_launch
+from turngate.cli.shared import connecting
 from turngate.cli.startup import quick_imports
 from turngate.cli.trace import framing_for
 from turngate.server.handshake import WELCOME
@@ -42,8 +42,8 @@ async def local_daemon(args: argparse.Namespace) -> AsyncIterator[Streams]:
 async def shared_daemon() -> AsyncIterator[Streams]:
     """The user's shared one, with this command's flags, directory and environment."""
     try:
-        link, verdict = dial.attach(sys.argv[1:])
-    except dial.Unreachable as error:
+        link, verdict = connecting.attach(sys.argv[1:])
+    except connecting.Unreachable as error:
         raise TurngateError(Code.INTERNAL_ERROR, str(error)) from error
     with socket.socket(fileno=link.detach()) as ours:
         if verdict != WELCOME:

@@ -34,7 +34,7 @@ PRESETS = ["read-only", "ask", "workspace-write", "full-access"]
 def main() -> int:
     name = sys.argv[1] if sys.argv[1:] else ""
     if name == "attach" and sys.argv[2:3] not in (["-h"], ["--help"]):
-        from turngate.cli.relay import relay
+        from turngate.cli.shared.relay import relay
 
         return relay(sys.argv[1:])
     args = make_parser(name).parse_args()

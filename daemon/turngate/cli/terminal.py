@@ -8,24 +8,21 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from turngate_protocol.content import FileDiff
+from turngate_protocol.display import visible
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
-def _escape(character: str) -> str:
-    return character.encode("unicode_escape").decode()
-
-
 def prose(text: str) -> str:
     """For reading: lines, tabs and every script stay, and control characters are spelled out."""
-    return _CONTROL.sub(lambda found: _escape(found[0]), text)
+    return _CONTROL.sub(lambda found: visible(found[0]), text)
 
 
 def literal(text: str) -> str:
     """For judging: one line, in which nothing is invisible or changes the order of the rest."""
-    return "".join(each if each.isprintable() or each == "\t" else _escape(each) for each in text)
+    return visible(text, keep="\t")
 
 
 def json_line(value: object) -> str:

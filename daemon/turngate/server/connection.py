@@ -14,7 +14,7 @@ from turngate.kernel.context import Context, Undo
 from turngate.kernel.launch import Launch
 from turngate.server import routes
 from turngate.server.channel import Channel
-from turngate.server.documents import Documents
+from turngate.server.editors.documents import Documents
 from turngate.server.rpc import ClientError, Rpc
 from turngate.sessions import records
 from turngate.sessions.records import Record
@@ -28,9 +28,9 @@ from turngate_protocol.methods import Method
 
 if TYPE_CHECKING:
     from turngate.server.daemon import Daemon
+    from turngate.server.editors.window import Window
     from turngate.server.hook_exchange import Exchange
     from turngate.server.remote_hooks import RemoteHook
-    from turngate.server.window import Window
 
 K = TypeVar("K", bound=Keyed)
 R = TypeVar("R", bound=Wire)
@@ -56,7 +56,7 @@ class Connection:
         self.covered_folders: list[Path] = []
         self.takes_action_literals = False
         self.window: Window | None = None  # of a client without our capability
-        self.errands: set[str] = set()  # sessions of its code actions, of which it hears only LSP
+        self.action_sessions: set[str] = set()  # of its code actions: it hears only LSP of them
         self.hooks: dict[str, RemoteHook] = {}
         self.tools: dict[tuple[str, str | None], Undo] = {}
         self.exchanges: dict[str, Exchange] = {}
@@ -127,20 +127,20 @@ class Connection:
             hook.keep_for_open_turns()
 
     def _event_sender(self, session: Session) -> Callable[[Record], None]:
-        if session.id in self.errands:
+        if session.id in self.action_sessions:
             return lambda _: None
         head = b'{"jsonrpc":"2.0","method":"session/event","params":{"sessionId":%b,"event":'
         head %= orjson.dumps(session.id)
         return lambda record: self.channel.send(head + record.encode() + b"}}")
 
     def _session_changed(self, row: SessionRow) -> None:
-        if self.errands.isdisjoint((row.session_id, row.parent_session_id)):
+        if self.action_sessions.isdisjoint((row.session_id, row.parent_session_id)):
             self.rpc.tell(methods.SESSION_CHANGED, row)
 
     def _show_output(self, output: ToolOutput) -> None:
         session = current_session()
         if (
-            session.id not in self.errands
+            session.id not in self.action_sessions
             and self.is_attached(session)
             and self.channel.backlog < LIVE_OUTPUT_BACKLOG
         ):

@@ -18,7 +18,9 @@ _keys = itertools.count(1)
 
 
 @dataclass
-class NextRequest:
+class NextCall:
+    """A client's `hook/next`."""
+
     payload: Json | None
     answer: asyncio.Future[Wire]
 
@@ -38,19 +40,22 @@ class Exchange:
     async def receive(self) -> Any:
         """Only the time spent in here counts."""
         started = time.monotonic()
+        timer = asyncio.get_running_loop().call_later(self._seconds_left, self._expire)
         try:
-            async with asyncio.timeout(self._seconds_left):
-                item = await self.inbox.get()
-        except TimeoutError:
-            raise HandlerError(f"it timed out after {self.timeout_ms} ms", "timeout") from None
+            item = await self.inbox.get()
+        finally:
+            timer.cancel()
         self._seconds_left -= time.monotonic() - started
         if isinstance(item, HandlerError):
             raise item
         return item
 
+    def _expire(self) -> None:
+        self.inbox.put_nowait(HandlerError(f"it timed out after {self.timeout_ms} ms", "timeout"))
+
 
 def refuse(item: object, why: str) -> None:
-    if isinstance(item, NextRequest) and not item.answer.done():
+    if isinstance(item, NextCall) and not item.answer.done():
         item.answer.set_exception(TurngateError(Code.INVALID_REQUEST, f"No answer: {why}."))
 
 

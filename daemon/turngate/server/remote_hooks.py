@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from turngate.kernel.context import Context, Options
 from turngate.kernel.failures import HandlerError
-from turngate.server.hook_exchange import Exchange, NextRequest, parse_answer, refuse, with_changes
+from turngate.server.hook_exchange import Exchange, NextCall, parse_answer, refuse, with_changes
 from turngate.server.rpc import Disconnected
 from turngate.sessions.session import Session, current_session
 from turngate.sessions.turn import Turn
@@ -128,7 +128,7 @@ class RemoteHook:
             else:
                 reply.exception()  # nobody else will look at it
             while not exchange.inbox.empty():
-                if isinstance(item := exchange.inbox.get_nowait(), NextRequest):
+                if isinstance(item := exchange.inbox.get_nowait(), NextCall):
                     refuse(item, "the hook has ended")
 
     async def _decide(self, payload: Wire, next: Next[Any, Any] | None) -> Any:
@@ -150,7 +150,7 @@ class RemoteHook:
             target = await self._reachable()
             with contextlib.suppress(Disconnected), target._invoke(payload) as exchange:
                 while not isinstance(item := await exchange.receive(), asyncio.Future):
-                    if not (isinstance(item, NextRequest) and next):
+                    if not (isinstance(item, NextCall) and next):
                         refuse(item, f"{self.hook.name} does not take it")
                         continue
                     try:
@@ -176,7 +176,7 @@ class RemoteHook:
             target = await self._reachable()
             with target._invoke(request) as exchange:
                 while not isinstance(item := await exchange.receive(), asyncio.Future):
-                    if isinstance(item, NextRequest):
+                    if isinstance(item, NextCall):
                         refuse(item, 'for llm/stream, answer {"kind": "next"} instead')
                         continue
                     exchange.restart_clock()

@@ -160,14 +160,11 @@ class Session:
         )
         (self.turn.log if self.turn else self.append)(event)
 
-    async def events(
-        self, kind: type[E], limit: int | None = None, undone: bool = False
-    ) -> list[E]:
-        """The last events of one type, oldest first. `undone` includes those before a rewind."""
-        query = records.newest_first if undone else records.standing
+    async def events(self, kind: type[E], limit: int | None = None) -> list[E]:
+        """The last events of one type, oldest first, without those that a rewind took back."""
 
         def read(db: Any) -> list[E]:
-            found = query(db, self.listing.key, [kind.event_type])
+            found = records.standing(db, self.listing.key, [kind.event_type])
             return [record.decode(kind) for record in itertools.islice(found, limit)][::-1]
 
         await self.store.writer.committed()

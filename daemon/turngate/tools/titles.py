@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from turngate_protocol.base import Json
+from turngate_protocol.display import visible
 from turngate_protocol.events import ToolCalled
 
 MAX_SUBJECT = 120
@@ -22,12 +23,5 @@ def announcement(call_id: str, name: str, arguments: Json, workspace: Path) -> T
     shown = subject.strip()[:MAX_SUBJECT].partition("\n")[0]
     title = f"{name} {shown}{'' if shown == subject.strip() else '…'}".rstrip()
     return ToolCalled(
-        call_id=call_id, name=name, arguments=arguments, title=literal(title), path=path
+        call_id=call_id, name=name, arguments=arguments, title=visible(title), path=path
     )
-
-
-def literal(text: str) -> str:
-    """One line, in which nothing is invisible or changes the order of the rest."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from turngate.server.connection import Connection
-from turngate.server.documents import path_of
+from turngate.server.editors.documents import path_of
 from turngate.server.routes import NOTIFICATIONS, REQUESTS, handles_json, invalid_params
-from turngate.tools.titles import literal
 from turngate_protocol.base import Json
 from turngate_protocol.content import Content, FileBlock, TextBlock
+from turngate_protocol.display import visible
 from turngate_protocol.messages import Workspace
 
 FIX, EXPLAIN, STOP = COMMANDS = "turngate.fix", "turngate.explain", "turngate.stop"
@@ -50,7 +50,7 @@ def _actions(client: Connection, path: Path, span: Json, context: Json) -> list[
         source = diagnostic.get("source") or "the editor"
         words = f"Fix this problem, which {source} reports at {name}:{first}:\n{message}"
         fix = task(words, first - CONTEXT_LINES, last + CONTEXT_LINES)
-        title = "fix “" + literal(message.partition("\n")[0][:60]) + "”"
+        title = "fix “" + visible(message.partition("\n")[0][:60]) + "”"
         actions.append(_action(title, FIX, fix) | {"kind": "quickfix", "diagnostics": [diagnostic]})
     first, last = _lines(span)
     words = f"Explain lines {first} to {last} of {name}. Change nothing."
@@ -72,7 +72,7 @@ def _action(title: str, command: str, *tasks: Task) -> Json:
 @handles_json(REQUESTS, "workspace/executeCommand")
 async def execute(client: Connection, params: Any) -> None:
     """It answers at once, since editors give up on a request long before a turn ends."""
-    from turngate.server.errands import run_errand
+    from turngate.server.editors.action_turn import run_action
 
     command = params.get("command") if isinstance(params, dict) else None
     if client.window is None or command not in COMMANDS:
@@ -85,7 +85,7 @@ async def execute(client: Connection, params: Any) -> None:
         task = Task.model_validate(params["arguments"][0])
     except (LookupError, TypeError, ValueError) as error:
         raise invalid_params("arguments: give one `{input, cwd}`") from error
-    client.ctx.spawn(run_errand(client, client.window, Path(task.cwd).resolve(), task.input))
+    client.ctx.spawn(run_action(client, client.window, Path(task.cwd).resolve(), task.input))
 
 
 @handles_json(NOTIFICATIONS, "window/workDoneProgress/cancel")

@@ -9,9 +9,9 @@ from turngate.server.routes import handles
 from turngate.sessions.checkpoints import CHECKPOINTS
 from turngate.sessions.session import Session
 from turngate.tools.policy import POLICY
-from turngate.tools.titles import literal
 from turngate_protocol import messages as m
 from turngate_protocol import methods
+from turngate_protocol.display import visible
 from turngate_protocol.events import Notice
 
 MAX_LISTED = 20
@@ -27,7 +27,7 @@ class Sightings(Counter[object]):
 
 @handles(methods.DIAGNOSTICS_INTRODUCED)
 async def introduced(client: Connection, params: m.CompareDiagnostics) -> m.IntroducedErrors:
-    from turngate.server import blame
+    from turngate.server.editors import introduced_errors
 
     async with client.daemon.agents.open(params.session_id) as agent:
         session, turn, diffs = agent.session, agent.session.turn, []
@@ -35,7 +35,7 @@ async def introduced(client: Connection, params: m.CompareDiagnostics) -> m.Intr
             return m.IntroducedErrors(introduced=[])
         if turn and (checkpoints := session.find(CHECKPOINTS)):
             diffs = (await checkpoints.diff(session, turn.number)).files
-        found = await asyncio.to_thread(blame.introduced, params, diffs)
+        found = await asyncio.to_thread(introduced_errors.introduced, params, diffs)
         if policy := session.find(POLICY):  # a message may quote a file that the model may not read
             is_hidden = policy.hidden_files(session)
             found = [(path, each) for path, each in found if not is_hidden(Path(path).resolve())]
@@ -51,7 +51,7 @@ async def introduced(client: Connection, params: m.CompareDiagnostics) -> m.Intr
             if sightings.turn != turn.number:
                 sightings.clear()
                 sightings.turn = turn.number
-            counted = Counter((path, blame.identity(each)) for path, each in found)
+            counted = Counter((path, introduced_errors.identity(each)) for path, each in found)
             sightings[key := (id(client), frozenset(counted.items()))] += 1
             if sightings[key] == GIVE_UP_AT:
                 turn.log(Notice(message=f"The agent did not fix these new errors:\n{listing}"))
@@ -70,7 +70,7 @@ def _listing(session: Session, errors: list[m.IntroducedError]) -> str:
         name = error.path.removeprefix(f"{session.workspace}/")
         source = f" ({error.source:.50})" if error.source else ""
         words = " ".join(error.message[:MAX_MESSAGE].split())
-        lines.append(literal(f"{name:.500}:{error.line}: {words}{source}"))
+        lines.append(visible(f"{name:.500}:{error.line}: {words}{source}"))
     if len(errors) > MAX_LISTED:
         lines.append(f"and {len(errors) - MAX_LISTED} more")
     return "\n".join(lines)

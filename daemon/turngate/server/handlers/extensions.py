@@ -10,7 +10,7 @@ from turngate.kernel.failures import HandlerError
 from turngate.kernel.settings import unknown
 from turngate.server.connection import Connection
 from turngate.server.handlers.sessions import find_listing
-from turngate.server.hook_exchange import NextRequest
+from turngate.server.hook_exchange import NextCall
 from turngate.server.remote_hooks import RemoteHook
 from turngate.server.routes import NOTIFICATIONS, handles, handles_json, invalid_params
 from turngate.server.rpc import ClientError
@@ -58,7 +58,7 @@ async def unregister_hook(client: Connection, params: m.HookRef) -> m.Empty:
 async def hook_next(client: Connection, params: m.HookNext) -> Json:
     if (exchange := client.exchanges.get(params.key)) is None:
         raise invalid_params(f"key: no hook '{params.key:.100}' is waiting; it may have timed out")
-    request = NextRequest(params.payload, asyncio.Future())
+    request = NextCall(params.payload, asyncio.Future())
     exchange.inbox.put_nowait(request)
     return (await request.answer).to_wire()
 

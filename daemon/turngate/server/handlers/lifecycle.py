@@ -8,10 +8,10 @@ from pygls.uris import to_fs_path
 
 import turngate
 from turngate.server.connection import Connection
+from turngate.server.editors.buffer_text import ENCODINGS
+from turngate.server.editors.window import Window
 from turngate.server.handlers.actions import COMMANDS
 from turngate.server.routes import NOTIFICATIONS, REQUESTS, handles, handles_json, invalid_params
-from turngate.server.text import ENCODINGS
-from turngate.server.window import Window
 from turngate.tools.people import ANSWERERS, APPROVERS
 from turngate_protocol import methods
 from turngate_protocol.base import explain

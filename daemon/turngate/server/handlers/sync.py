@@ -3,7 +3,7 @@
 from typing import Any
 
 from turngate.server.connection import Connection
-from turngate.server.documents import Document, path_of
+from turngate.server.editors.documents import Document, path_of
 from turngate.server.routes import NOTIFICATIONS, handles_json
 from turngate.sessions.checkpoints import FILE_SAVED
 

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import turngate
-from turngate.cli.dial import Unreachable, check_private, connect
 from turngate.cli.launch import find_home
 from turngate.cli.logfile import log_path, open_log
+from turngate.cli.shared.connecting import Unreachable, check_private, connect
 from turngate.cli.terminal import prose
 
 IDLE_SECONDS = 30 * 60
@@ -48,7 +48,15 @@ def start(path: str) -> tuple[_socket.socket, Callable[[], str] | None]:
         assert link
         settings = map(str, [listener.fileno(), home.config, home.state, idle_seconds])
         subprocess.run(  # it forks at once, to leave this client's process tree
-            [sys.executable, "-P", "-X", "utf8", "-m", "turngate.cli.resident", *settings],
+            [
+                sys.executable,
+                "-P",
+                "-X",
+                "utf8",
+                "-m",
+                "turngate.cli.shared.daemon_process",
+                *settings,
+            ],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

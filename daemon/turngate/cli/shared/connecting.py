@@ -89,7 +89,7 @@ def attach(argv: list[str]) -> tuple[_socket.socket, list[bytes]]:
     try:
         for _ in range(ATTEMPTS):
             if (link := connect(path)) is None:
-                from turngate.cli.starter import start
+                from turngate.cli.shared.starter import start
 
                 link, last_words = start(path)
             if verdict := greet(link, greeting):

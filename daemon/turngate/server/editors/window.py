@@ -11,9 +11,9 @@ from pathlib import Path
 
 from turngate.kernel.context import Context
 from turngate.server.rpc import ClientError, Rpc
-from turngate.tools.titles import literal
 from turngate_protocol.base import Json
 from turngate_protocol.content import FileDiff
+from turngate_protocol.display import visible
 from turngate_protocol.messages import Approval, ApprovalRequest
 
 ERROR, WARNING, INFO = 1, 2, 3
@@ -83,7 +83,7 @@ class Window:
 
     async def ask(self, question: list[str], details: list[str], actions: list[str]) -> object:
         """The chosen action, or None. Details that do not fit are put in a file, whole."""
-        lines = ["\t".join(map(literal, line.split("\t"))) for line in (*question, *details)]
+        lines = ["\t".join(map(visible, line.split("\t"))) for line in (*question, *details)]
         message = "\n".join(lines)
         if len(shown := "\n".join(lines[:MAX_QUESTION_LINES])[:MAX_QUESTION]) < len(message):
             await self._open(path := self._save(message, "question", "txt"))
@@ -126,7 +126,7 @@ class Window:
 
 
 def _prose(text: str) -> str:
-    return _CONTROL.sub(lambda found: literal(found[0]), text.replace("\r\n", "\n"))
+    return _CONTROL.sub(lambda found: visible(found[0]), text.replace("\r\n", "\n"))
 
 
 def _argument_lines(arguments: Json) -> list[str]:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from pygls.uris import to_fs_path
 
+from turngate.server.editors.buffer_text import Text, visible_length
 from turngate.server.rpc import ClientError, Rpc
-from turngate.server.text import Text, visible_length
 from turngate.tools.buffers import Buffer
 from turngate.tools.tool import ToolError
 from turngate_protocol.base import Json
 
-MAX_COMPARED_BYTES = 8 * 1024 * 1024
+MAX_COMPARED_BYTES = 16 * 1024 * 1024  # as large as a file that tools may change
 MAX_DISK_STATES = 16
 APPLY_SECONDS = 10
 ECHO_SECONDS = 1  # editors hold back `didChange` for a moment

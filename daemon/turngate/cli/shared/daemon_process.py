@@ -14,8 +14,8 @@ if __name__ == "__main__":
         import socket
         from pathlib import Path
 
-        from turngate.cli.admission import Admission
         from turngate.cli.logfile import bounded_log
+        from turngate.cli.shared.admission import Admission
         from turngate.kernel.launch import Home
         from turngate.server.shared import SharedDaemon
 

@@ -46,7 +46,9 @@ class Text:
             raise ValueError("a position is negative")
         if number >= len(self._lines):
             return len(self._lines) - 1, len(self._lines[-1])
-        line = self._lines[number].removesuffix("\n")
+        if (line := self._lines[number]).isascii() and units < len(line):
+            return number, units
+        line = line.removesuffix("\n")
         data, size = line.encode(self._codec), units * self._unit
         if size > len(data):
             return number, len(line.removesuffix("\r"))
@@ -55,13 +57,17 @@ class Text:
     def replace(self, span: Json, new: str) -> None:
         (first, start), (last, end) = sorted(map(self._locate, (span["start"], span["end"])))
         old = self._lines[first : last + 1]
-        merged = old[0][:start] + new + old[-1][end:]
+        merged = "".join((old[0][:start], new, old[-1][end:]))
+        self._joined = None
+        if first == last and self._newline and "\n" not in new:  # a key, perhaps in a huge line
+            self._lines[first] = merged
+            self.visible_length += visible_length(new) - visible_length(old[0][start:end])
+            return
         lines = self._split(merged)
         if last < len(self._lines) - 1:
             lines.pop()  # what follows the last ending is the next line, which stays
         self._lines[first : last + 1] = lines
         self.visible_length += visible_length(merged) - visible_length("".join(old))
-        self._joined = None
 
     def edit_between(self, old: str, new: str) -> Json:
         """The smallest single `TextEdit` that splits no CRLF."""

@@ -5,7 +5,7 @@ import _thread
 import os
 import sys
 
-from turngate.cli.dial import Unreachable, attach
+from turngate.cli.shared.connecting import Unreachable, attach
 from turngate.server import handshake
 
 _CHUNK_BYTES = 65536

@@ -1,4 +1,4 @@
-"""One turn in a new session, for an editor that knows only LSP."""
+"""A code action's one turn, in a new session, for an editor that knows only LSP."""
 
 import asyncio
 import contextlib
@@ -7,10 +7,10 @@ from pathlib import Path
 
 from turngate.kernel.trust import WorkspaceConfig
 from turngate.server.connection import Connection
+from turngate.server.editors.window import ERROR, INFO, MAX_STATUS_LINE, WARNING, Progress, Window
 from turngate.server.handlers.sessions import describe, working_tree
 from turngate.server.handlers.turns import submit
 from turngate.server.rpc import ClientError
-from turngate.server.window import ERROR, INFO, MAX_STATUS_LINE, WARNING, Progress, Window
 from turngate.sessions.catalog import Choices, Listing
 from turngate.sessions.records import Record
 from turngate.sessions.turn import Turn
@@ -20,9 +20,9 @@ from turngate_protocol.events import Notice, ToolCalled
 from turngate_protocol.messages import StartTurn, TurnResult
 
 
-async def run_errand(client: Connection, window: Window, cwd: Path, content: list[Block]) -> None:
+async def run_action(client: Connection, window: Window, cwd: Path, content: list[Block]) -> None:
     listing = Listing(str(cwd), Choices())
-    client.errands.add(listing.id)
+    client.action_sessions.add(listing.id)
     try:
         if not cwd.is_dir():
             raise ConfigurationError(f"{cwd} is not a folder.")
@@ -44,7 +44,7 @@ async def run_errand(client: Connection, window: Window, cwd: Path, content: lis
         await window.show(f"Turngate: {error}", ERROR)
     finally:
         client.detach(listing.id)
-        client.errands.discard(listing.id)
+        client.action_sessions.discard(listing.id)
 
 
 def _watch(progress: Progress, notices: list[str], record: Record) -> None:

@@ -1,0 +1,1 @@
+"""Reaching, starting and being the shared daemon. The relay passes here: import nothing."""

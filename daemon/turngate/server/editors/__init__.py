@@ -1,0 +1,1 @@
+"""What the server does for editors: their buffers, their errors, and code actions."""
