@@ -1,6 +1,8 @@
 -- Turns a session's events into the chat's blocks, a few milliseconds at a time.
 local blocks = require("turngate.ui.blocks")
 local document = require("turngate.ui.document")
+local footer = require("turngate.ui.footer")
+local rewinds = require("turngate.ui.rewinds")
 local text = require("turngate.ui.text")
 
 local M = {}
@@ -8,15 +10,12 @@ local M = {}
 local SLICE_NS, FRAME_MS = 2e6, 25
 
 local queue, head, tail, scheduled = {}, 1, 0, false
-local seq, reserved = -1, 0
+local seq = -1
 local speaker ---@type string?
 local last ---@type turngate.Block?
 local reply ---@type table<string, turngate.Prose> This step's text and reasoning.
 local calls ---@type table<string, turngate.Call>
-local waiting ---@type {turn: integer, label: string, text: string, steer?: boolean}[]
 local prompts ---@type {seq: integer, turn: integer, text?: string}[]
-local todo_lists ---@type {seq: integer, todos: table[]}[]
-local rewinds ---@type {seq: integer, to: integer}[]
 
 ---@generic T
 ---@param block T|turngate.Block
@@ -50,23 +49,6 @@ local function words(content, kind)
   return table.concat(parts, kind and "" or "\n")
 end
 
----Whether no rewind has taken the event back.
----@param at integer
----@return boolean
-local function stands(at)
-  local limit = math.huge
-  for index = #rewinds, 1, -1 do
-    local rewind = rewinds[index]
-    if rewind.seq <= limit then
-      if at >= rewind.seq then
-        break
-      end
-      limit = rewind.to
-    end
-  end
-  return at <= limit
-end
-
 ---@param kind "text"|"reasoning"
 ---@param delta string
 local function stream(kind, delta)
@@ -83,16 +65,6 @@ local function drop(kind)
   if block then
     block.rows, block.draw, reply[kind] = {}, nil, nil
     document.touch(block)
-  end
-end
-
----@param matches fun(entry: table): boolean
-local function stop_waiting(matches)
-  for index, entry in ipairs(waiting) do
-    if matches(entry) then
-      table.remove(waiting, index)
-      return
-    end
   end
 end
 
@@ -124,13 +96,13 @@ end
 local on = {} ---@type table<string, fun(data: table)>
 
 on["turn/queued"] = function(data)
-  table.insert(waiting, { turn = data.turn, label = "Queued", text = words(data.content) })
+  footer.wait({ turn = data.turn, label = "Queued", text = words(data.content) })
 end
 
 on["turn/start"] = function(data)
   speaker = nil
   table.insert(prompts, { seq = seq, turn = data.turn })
-  stop_waiting(function(entry)
+  footer.stop_waiting(function(entry)
     return entry.turn == data.turn
   end)
 end
@@ -145,7 +117,7 @@ on["user/message"] = function(data)
     add(blocks.folded("Context from " .. text.line(data.source))).feed(said)
     return
   end
-  stop_waiting(function(entry)
+  footer.stop_waiting(function(entry)
     return entry.steer and entry.text == said
   end)
   local prompt = prompts[#prompts] or {}
@@ -240,7 +212,7 @@ on["session/notice"] = function(data)
 end
 
 on["session/todos"] = function(data)
-  table.insert(todo_lists, { seq = seq, todos = data.todos })
+  footer.set_todos(seq, data.todos)
 end
 
 on["session/compacted"] = function(data)
@@ -248,9 +220,9 @@ on["session/compacted"] = function(data)
 end
 
 on["session/rewound"] = function(data)
-  table.insert(rewinds, { seq = seq, to = data.toSeq })
+  rewinds.add(seq, data.toSeq)
   for _, block in ipairs(document.blocks()) do
-    local hidden = block.seq and not stands(block.seq) or nil
+    local hidden = block.seq and not rewinds.stands(block.seq) or nil
     if hidden ~= block.hidden then
       block.hidden = hidden
       document.touch(block)
@@ -261,7 +233,7 @@ on["session/rewound"] = function(data)
 end
 
 on["turn/end"] = function(data)
-  stop_waiting(function(entry)
+  footer.stop_waiting(function(entry)
     return entry.turn == data.turn
   end)
   local kind, why = data.reason.kind, data.reason.message
@@ -273,34 +245,17 @@ on["turn/end"] = function(data)
 end
 
 on["local/steer"] = function(data)
-  table.insert(waiting, { steer = true, label = "At the next step", text = data.text })
+  footer.wait({ steer = true, label = "At the next step", text = data.text })
 end
 
 on["local/unsteer"] = function(data)
-  stop_waiting(function(entry)
+  footer.stop_waiting(function(entry)
     return entry.steer and entry.text == data.text
   end)
 end
 
 on["local/notice"] = function(data)
   document.add(blocks.note("! " .. data.message, "WarningMsg"))
-end
-
-function document.footer.draw(footer)
-  footer.rows = {}
-  local list = vim.iter(todo_lists):rfind(function(entry)
-    return stands(entry.seq)
-  end)
-  if list and list.todos[1] then
-    blocks.add_todos(footer.rows, list.todos)
-  end
-  for index, entry in ipairs(waiting) do
-    local line = ("%s… %s: "):format(index == 1 and "\n" or "", entry.label)
-    text.add(footer.rows, line .. text.line(entry.text, 80), "TurngateMuted")
-  end
-  for _ = 2, reserved do
-    table.insert(footer.rows, { text = "" })
-  end
 end
 
 local function pump()
@@ -340,7 +295,7 @@ end
 ---Keeps the last lines empty, for a window that floats over them.
 ---@param lines integer
 function M.reserve(lines)
-  reserved = lines
+  footer.reserved = lines
   M.refresh(0)
 end
 
@@ -348,13 +303,15 @@ end
 ---@return {turn: integer, text?: string}[]
 function M.turns()
   return vim.tbl_filter(function(prompt)
-    return stands(prompt.seq)
+    return rewinds.stands(prompt.seq)
   end, prompts)
 end
 
 function M.reset()
   queue, head, tail, speaker, last = {}, 1, 0, nil, nil
-  reply, calls, waiting, prompts, todo_lists, rewinds = {}, {}, {}, {}, {}, {}
+  reply, calls, prompts = {}, {}, {}
+  footer.reset()
+  rewinds.reset()
   document.clear()
 end
 
