@@ -51,6 +51,15 @@ def test_params_may_be_missing_or_an_empty_list_and_headers_lower_case(serve):
     assert [message["result"] for message in client.received[1:]] == [{"sessions": []}] * 3
 
 
+def test_half_an_emoji_is_replaced_and_its_request_answered(serve, model):
+    client = serve()
+    for sent, heard in ("a\ud83d", "a\ufffd"), ("\ude00😀\\ud83d", "\ufffd😀\\ud83d"):
+        client.run(sent)
+        assert model.requests[-1]["messages"][-1]["content"] == heard
+    client.run("\ud83d😀")
+    assert model.requests[-1]["messages"][-1]["content"] == "\ufffd😀"
+
+
 def test_the_life_cycle(serve):
     client = serve(initialize=False)
     with pytest.raises(RpcError) as early:

@@ -70,9 +70,15 @@ class Agents:
 
     async def delete(self, session_id: str) -> None:
         async with self.open(session_id) as agent:
+            while agent.is_idle and (child := self._loaded_child(session_id)):
+                await self.delete(child)  # a client is attached, and could still write to it
             with agent.reserved():  # only to refuse: unloading keeps turns out from here on
                 del self.loaded[session_id]
             await asyncio.shield(self._move(session_id, self._unload(agent, delete=True)))
+
+    def _loaded_child(self, session_id: str) -> str | None:
+        listings = (agent.session.listing for agent in self.loaded.values())
+        return next((each.id for each in listings if each.parent == session_id), None)
 
     async def close(self) -> None:
         while self.loaded or self._moving:

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import itertools
 import logging
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,6 +20,9 @@ from turngate_protocol.framing import Frame
 from turngate_protocol.methods import Method
 
 P = TypeVar("P", bound=Wire)
+
+# Each escape is taken in turn. Group 1 is half of a surrogate pair, without its other half.
+_ESCAPE = re.compile(rb"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]|(u[dD][89a-fA-F]\w\w)|.)")
 
 # pygls logs a traceback for each refusal. Ours are answers, and faults are logged in `routes`.
 logging.getLogger("pygls").setLevel(logging.CRITICAL)
@@ -158,11 +162,21 @@ def _invalid(why: str) -> TurngateError:
     return TurngateError(Code.INVALID_REQUEST, f"Invalid request: {why}.")
 
 
+def _loads(body: bytes) -> Any:
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        if "surrogate" not in error.msg:
+            raise
+    # JavaScript writes this for text cut inside an emoji. A refusal could not name the request.
+    return orjson.loads(_ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], body))
+
+
 def _parse(frame: Frame) -> Json:
     if isinstance(frame, TurngateError):
         raise frame
     try:
-        message = orjson.loads(frame)
+        message = _loads(frame)
     except orjson.JSONDecodeError as error:
         raise TurngateError(Code.PARSE_ERROR, f"Not valid JSON: {error}") from error
     if not isinstance(message, dict):

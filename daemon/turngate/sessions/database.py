@@ -5,6 +5,7 @@ import contextlib
 import os
 import sqlite3
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -91,7 +92,12 @@ class Database:
         def work() -> T:
             if not hasattr(self._local, "db"):
                 self._local.db = self._open()
-            return job(self._local.db)
+            try:
+                return job(self._local.db)
+            except Exception as error:
+                # A half-read cursor in these frames would hold the connection to an old snapshot.
+                traceback.clear_frames(error.__traceback__)
+                raise
 
         try:
             return await asyncio.get_running_loop().run_in_executor(workers, work)
