@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import os
 import signal
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 
 from turngate.api import Context
 
-_GRACE_STEPS, _GRACE_STEP_SECONDS = 30, 0.01
+_GRACE_PAUSES = [0.001] * 10 + [0.01] * 29  # seconds
 _SWEEP_SECONDS = 1
 
 
@@ -16,10 +17,10 @@ async def end(leaders: Collection[int]) -> None:
     """SIGTERM, a moment to clean up (git removes its lock files), then SIGKILL."""
     alive = _signal(leaders, signal.SIGTERM)
     try:
-        for _ in range(_GRACE_STEPS):
-            if not alive:
+        for pause in _GRACE_PAUSES:
+            if not alive or _only_zombies(alive):
                 return
-            await asyncio.sleep(_GRACE_STEP_SECONDS)  # only a parent is told of an exit
+            await asyncio.sleep(pause)  # only a parent is told of an exit
             alive = _signal(alive, 0)
     finally:
         _signal(alive, signal.SIGKILL)
@@ -35,15 +36,27 @@ def _signal(leaders: Collection[int], number: int) -> set[int]:
     return alive
 
 
-def _groups(leaders: Collection[int]) -> dict[int, int]:
-    groups = {leader: leader for leader in leaders}
-    # `timeout` and `set -m` make further groups, which only Linux lets us list cheaply.
+def _members(leaders: Collection[int]) -> Iterator[tuple[int, int, int]]:
+    """Each process of these sessions, with its group and leader. Only Linux lists them cheaply."""
     if leaders and os.path.isdir("/proc"):
         for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
             with contextlib.suppress(OSError):
                 if (leader := os.getsid(pid)) in leaders:
-                    groups[os.getpgid(pid)] = leader
-    return groups
+                    yield pid, os.getpgid(pid), leader
+
+
+def _groups(leaders: Collection[int]) -> dict[int, int]:
+    further = {group: leader for _, group, leader in _members(leaders)}  # of `timeout`, `set -m`
+    return {leader: leader for leader in leaders} | further
+
+
+def _only_zombies(leaders: Collection[int]) -> bool:
+    """bubblewrap always leaves one, and a container's first process may never reap it."""
+    states = set()
+    for pid, _, _ in _members(leaders):
+        with contextlib.suppress(OSError):
+            states.add(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1])
+    return states == {b"Z"}
 
 
 class Leftovers:
