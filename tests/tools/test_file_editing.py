@@ -35,7 +35,7 @@ def test_what_cannot_be_changed_safely_is_refused(serve, use, workspace):
         "latin": (b"n=1\n# na\xefve\n", "not UTF-8"),
         "utf16": ("n=1\n".encode("utf-16"), "not UTF-8"),
         "bare-utf16": ("n=1\n".encode("utf-16-le"), "not UTF-8"),
-        "huge": (b"n=1" + b"\n" * (8 << 20), "limit is 8 MiB"),
+        "huge": (b"n=1" + b"\n" * (16 << 20), "limit is 16 MiB"),
     }
     client = serve()
     for name, (data, why) in contents.items():
@@ -49,6 +49,18 @@ def test_what_cannot_be_changed_safely_is_refused(serve, use, workspace):
         assert why in use(client, "write", file_path=name, content="x")
         assert why in use(client, "read", file_path=name)
     assert "NUL" in use(client, "read", file_path="a\0b")
+
+
+def test_a_large_edit_is_made_only_if_an_approval_can_carry_it(serve, use, workspace):
+    client = serve(preset="ask")
+    client.approve()
+    (workspace / "plain").write_text("1" + "a" * (15 << 20))
+    (workspace / "escaped").write_text("1" + "\x1b" * (3 << 20))  # six bytes each, as JSON
+    change = {"old_string": "1", "new_string": "2"}
+    assert "31 MiB together" in use(client, "edit", file_path="escaped", **change)
+    assert use(client, "edit", file_path="plain", **change) == "Edited plain."
+    [approval] = client.params("approval/request")
+    assert approval["diff"]["newText"] == (workspace / "plain").read_text()
 
 
 def test_a_miss_or_an_ambiguity_is_explained(serve, use, workspace):
@@ -158,7 +170,7 @@ def test_a_write_that_runs_out_of_room_loses_nothing(serve, use, workspace):
                     return await next(call)
                 finally:
                     setrlimit(RLIMIT_FSIZE, usual)
-        """
+        """,
     )
     for name in "plain", "linked":
         (workspace / name).write_text("precious\n")

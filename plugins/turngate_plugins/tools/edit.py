@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import orjson
 from pydantic import BaseModel
 
 from turngate.api import (
@@ -22,6 +23,9 @@ from turngate_plugins.tools.files import check_size, display, inline_if_small
 from turngate_plugins.tools.seen import Seen, digest
 
 inject = [FILES]
+
+# An approval carries both texts as JSON, and a client with 32 MiB unread is dropped.
+MAX_DIFF_BYTES = 31 * 1024 * 1024
 
 NOT_ON_DISK = (
     "The change is in the editor's unsaved buffer, not on disk: "
@@ -83,6 +87,11 @@ async def _plan(files: Files, verb: str, file_path: str, rewrite: Rewrite) -> Pl
             raise ToolError(f"{name} has changed since you last saw it. Read it again first.")
         new, outcome = rewrite(old)
         check_size(path, len(data := new.encode()))
+        if len(orjson.dumps(old)) + len(orjson.dumps(new)) > MAX_DIFF_BYTES:
+            raise ToolError(
+                f"{name} is too large to change: its old and new text may have "
+                f"{MAX_DIFF_BYTES >> 20} MiB together, as JSON."
+            )
         return FileChange(path, old, new), digest(data), outcome
 
     try:

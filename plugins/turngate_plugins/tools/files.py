@@ -23,7 +23,7 @@ from turngate_plugins.tools import saving
 
 T = TypeVar("T")
 
-MAX_TEXT_BYTES = 8 * 1024 * 1024  # a diff holds two such texts, and must fit in a message
+MAX_TEXT_BYTES = 16 * 1024 * 1024
 INLINE_BYTES = 64 * 1024  # below this, the work costs less than a hop to a thread
 
 # A path has the same lock in every tree. Threads hold them, so a cancel cannot free one early.
