@@ -225,3 +225,13 @@ def test_without_a_sandbox_commands_ask_and_say_why(serve, sh, workspace, tmp_pa
     (workspace / ".git").symlink_to("bin")
     assert ".git is a link" in reason(client)
     assert not (workspace / "a").exists()
+
+
+@needs_bwrap
+def test_a_missing_source_in_the_root_cannot_be_created_unasked(serve, sh, workspace):
+    (workspace / ".turngate").mkdir()
+    (workspace / ".turngate/config.yml").write_text("- insert: [{id: later, name: ../later.py}]")
+    client = serve(preset="workspace-write")
+    assert sh(client, "echo > later.py").startswith("Error: ")
+    assert "later.py is missing" in client.params("approval/request")[-1]["reason"]
+    assert not (workspace / "later.py").exists()

@@ -41,6 +41,10 @@ class Bubblewrap:
             for part in (path, *path.parents):
                 if part.is_relative_to(workspace) and os.path.islink(part):
                     return f"{part} is a link, which a command could replace"
+        for path in self.setup.sources:
+            # Elsewhere its folder is made read-only. A stand-in would be loaded as configuration.
+            if not os.path.exists(path) and real(path).parent == workspace:
+                return f"{real(path)} is missing, and a command could create it as configuration"
         return None if self.program else await self._probe()
 
     async def _probe(self) -> str | None:

@@ -22,6 +22,7 @@ MAX_DEPTH = 100
 MAX_COMMANDS = 1000
 MAX_HEREDOCS = 16
 MAX_PIPES = 1000  # tree-sitter takes quadratic time over a pipeline with an error
+MAX_READS = 5000  # of 1 KB; in a here-document, tree-sitter reads a line again for each `$` in it
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _SPLIT_OPERATOR = re.compile(r"[$(<>&|]\\\n[^ \t]")  # bash joins the lines before it reads them
@@ -67,6 +68,20 @@ def _parser() -> "Parser":
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
 
 
+def _parse(source: bytes) -> "Node":
+    reads = 0
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal reads
+        reads += 1
+        return source[offset : offset + 1024] if reads <= MAX_READS else b""
+
+    root = _parser().parse(read).root_node
+    if reads > MAX_READS:
+        raise _TooLarge
+    return root
+
+
 @functools.lru_cache(maxsize=16)
 def analyse(text: str) -> Script:
     script = Script()
@@ -86,7 +101,7 @@ class _Reader:
         self.expect(not _CONTROL.search(text) and not _SPLIT_OPERATOR.search(text))
 
     def read(self, depth: int) -> None:
-        root = _parser().parse(self.source).root_node
+        root = _parse(self.source)
         self.expect(not root.has_error)
         self.expect(_BLANK.fullmatch(self.source, 0, root.start_byte))
         self.expect(_BLANK.fullmatch(self.source, root.end_byte))
