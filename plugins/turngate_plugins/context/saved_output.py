@@ -13,7 +13,7 @@ from turngate_plugins.tools.read import MAX_LINE_LENGTH
 
 def save(folder: Path, output: str, room: int) -> str:
     """Returns a note for the model. The folder's oldest files go, to keep it within `room`."""
-    folded = "\n".join(map(_fold, output.split("\n")))
+    folded = _fold(output)
     data = folded.encode()
     try:
         for each in (folder.parent, folder):
@@ -29,11 +29,16 @@ def save(folder: Path, output: str, room: int) -> str:
     return f"[To see more, read or grep {path} ({lines:,} lines{how})]\n"
 
 
-def _fold(line: str) -> str:
-    """`read` cuts a long line, and JSON often comes as one."""
-    if len(line) <= MAX_LINE_LENGTH:
-        return line
-    return "\n".join(line[at : at + MAX_LINE_LENGTH] for at in range(0, len(line), MAX_LINE_LENGTH))
+def _fold(text: str) -> str:
+    """`read` cuts a long line, and JSON often comes as one. Short lines are passed in strides."""
+    pieces, done, start = [], 0, 0
+    while (limit := start + MAX_LINE_LENGTH) < len(text):
+        if (end := text.rfind("\n", start, limit + 1)) >= 0:
+            start = end + 1
+        else:
+            pieces.append(text[done:limit])
+            done = start = limit
+    return "\n".join([*pieces, text[done:]])
 
 
 def _trim(folder: Path, room: int) -> None:

@@ -118,15 +118,14 @@ class Search:
         """Judged by names alone. A note that followed from a match would give content away."""
         if (is_hidden := self._is_hidden) is None or self._disk is None:
             return False
-        checked = 0
+        paths: list[Path] = []
 
         def receive(path: Path) -> None:
-            nonlocal checked
-            checked += 1
-            if checked > MAX_FILES_CHECKED or is_hidden(path):
+            if len(paths) == MAX_FILES_CHECKED:
                 raise Enough
+            paths.append(path)
 
-        return not await self._disk.files(receive)
+        return not await self._disk.files(receive) or any(map(is_hidden, paths))
 
     def _keep(self, path: Path, number: int, detail: str) -> None:
         if len(self._found) == MAX_RESULTS:
