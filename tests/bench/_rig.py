@@ -32,7 +32,7 @@ class Rig:
         env = {"PATH": os.environ["PATH"], "HOME": self.folder, "TURNGATE_HOME": self.home}
         client = Client(argv, env, self.workspace, self.folder / "stderr")
         self._stack.callback(client.close)
-        client.initialize()
+        client.initialize(approvals=True)
         return client
 
 
