@@ -40,18 +40,15 @@ class Exchange:
     async def receive(self) -> Any:
         """Only the time spent in here counts."""
         started = time.monotonic()
-        timer = asyncio.get_running_loop().call_later(self._seconds_left, self._expire)
         try:
-            item = await self.inbox.get()
-        finally:
-            timer.cancel()
+            async with asyncio.timeout(self._seconds_left):
+                item = await self.inbox.get()
+        except TimeoutError:
+            raise HandlerError(f"it timed out after {self.timeout_ms} ms", "timeout") from None
         self._seconds_left -= time.monotonic() - started
         if isinstance(item, HandlerError):
             raise item
         return item
-
-    def _expire(self) -> None:
-        self.inbox.put_nowait(HandlerError(f"it timed out after {self.timeout_ms} ms", "timeout"))
 
 
 def refuse(item: object, why: str) -> None:
