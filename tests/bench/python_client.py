@@ -60,7 +60,14 @@ def measure_async(bench, runner, client):
             seen.append(call)
             return await next(call)
 
+    async def together(count):
+        return await asyncio.gather(*(turn() for _ in range(count)))
+
     measure(bench, "async", lambda: runner.run(turn()), lambda seen: runner.run(add_hook(seen)))
+    for count in (10, 100):
+        with metered(f"async: each of {count} turns at once", count):
+            turns = runner.run(together(count))
+        assert all(events[-1].reason.kind == "completed" for events in turns)
 
 
 def measure_sync(bench, client):

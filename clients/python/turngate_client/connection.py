@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import itertools
 import logging
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -61,7 +60,7 @@ class Connection:
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Any]] = {}
         self._servers: dict[str, tuple[Method[Any, Any], Callable[[Any], Awaitable[Wire]]]] = {}
-        self._listeners: dict[str, list[Callable[[Json], object]]] = defaultdict(list)
+        self._listeners: dict[str, tuple[type[Wire], list[Callable[[Any], object]]]] = {}
         self._answering: dict[object, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self.ended: asyncio.Future[str] = asyncio.Future()  # with the reason
@@ -102,12 +101,9 @@ class Connection:
         self, method: Method[P, None], listener: Callable[[P], object]
     ) -> Callable[[], None]:
         """Call `listener` with each such notification, in order. The result stops that."""
-
-        def deliver(params: Json) -> object:
-            return listener(method.params.model_validate(params))
-
-        self._listeners[method.name].append(deliver)
-        return lambda: self._listeners[method.name].remove(deliver)
+        _, listeners = self._listeners.setdefault(method.name, (method.params, []))
+        listeners.append(listener)
+        return lambda: listeners.remove(listener)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run a task that ends with the connection, and whose failure is logged."""
@@ -166,12 +162,17 @@ class Connection:
         elif method == "$/cancelRequest":  # it comes with every `request/withdraw`
             if withdrawn := self._answering.get(params["id"]):
                 withdrawn.cancel()
-        else:
-            for listener in self._listeners[method][:]:
-                try:
-                    listener(params)
-                except Exception:
-                    logger.exception("A listener of %s failed", method)
+        elif method in self._listeners:
+            self._announce(method, params)
+
+    def _announce(self, name: str, params: Json) -> None:
+        kind, listeners = self._listeners[name]
+        notice = None  # frozen, so one serves them all: each running turn is a listener
+        for listener in listeners[:]:
+            try:
+                listener(notice := notice or kind.model_validate(params))
+            except Exception:
+                logger.exception("A listener of %s failed", name)
 
     def _settle(self, message: Json) -> None:
         error = message.get("error")
