@@ -133,7 +133,9 @@ class Agent:
         self.use(turn.tree)
         self.session.turn, self._accepts_input = turn, True
         turn.log(TurnStart(tag=tag))
-        self.session.save()
+        self.session.store.writer.after_commit(
+            self.session.save
+        )  # the request need not wait for it
         with self.session.as_current():
             self._task = asyncio.create_task(self._run(turn))
 

@@ -1,9 +1,11 @@
 """A context is how a plugin adds things. It remembers each, and undoes them when it unloads."""
 
 import asyncio
+import bisect
 import inspect
 import itertools
 import logging
+import operator
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypedDict, TypeVar, Unpack, overload
@@ -28,6 +30,8 @@ Around = Callable[[P, Next[P, A]], Awaitable[A]]
 AroundStream = Callable[[P, NextStream[P, A]], AsyncIterator[A]]
 Listener = Callable[[P], Awaitable[A | None] | A | None]
 Observer = Callable[[P], object]
+
+BY_ORDER = operator.attrgetter("order")
 
 logger = logging.getLogger(__name__)
 _serials = itertools.count()
@@ -144,13 +148,12 @@ class Context:
         order = options.get("innermost", False), sign * self.rank, sign * next(_serials)
         entry = Entry(value, name, self, order, options)
         entries = self.registry.entries.setdefault(key, [])
-        entries.append(entry)
+        bisect.insort(entries, entry, key=BY_ORDER)
         return self.defer(lambda: entries.remove(entry))
 
     def items(self, slot: Slot[T]) -> list[T]:
         """What the plugins of this tree have added to a slot, in row order."""
-        entries = self.registry.entries.get(slot, [])
-        return [entry.value for entry in sorted(entries, key=lambda entry: entry.order)]
+        return [entry.value for entry in self.registry.entries.get(slot, ())]
 
     def provide(self, service: Service[T], value: T) -> None:
         services = self.registry.services

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from turngate.kernel.context import Entry, Registry, Scope, Slot
+from turngate.kernel.context import BY_ORDER, Entry, Registry, Scope, Slot
 from turngate.kernel.failures import HandlerError, HookFailure
 from turngate.kernel.verdicts import Call, Report, Verdict
 from turngate_protocol.hooks import Bail, Emit, Hook, Parallel, Serial, Stream, Waterfall
@@ -43,8 +43,7 @@ class Dispatcher:
             if entry.context.applies_to(self.scope)
             and (not nested or entry.options.get("subagents", True))
         ]
-        if len(entries) > 1:
-            entries.sort(key=lambda entry: entry.order)
+        entries.sort(key=BY_ORDER)
         return entries
 
     def items(self, slot: Slot[T]) -> list[T]:

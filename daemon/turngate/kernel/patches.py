@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 import stat
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,10 +44,11 @@ class Row:
 def read_source(path: Path) -> bytes | None:
     """The bytes of a configuration or plugin file, or None where there is none."""
     try:
-        status = path.stat()
+        status = os.stat(path)
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
             raise ConfigurationError(f"{path}: not a regular file of at most 1 MiB")
-        return path.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:

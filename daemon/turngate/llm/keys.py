@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from turngate.kernel.context import Context
 from turngate.kernel.launch import SETUP
 from turngate.llm.providers import PROVIDERS
-from turngate_protocol.content import Block, TextBlock
+from turngate_protocol.content import Block, TextBlock, text_of
 
 # Hidden even where the provider's row is disabled.
 USUAL_VARIABLES = {
@@ -31,6 +31,9 @@ def redact(ctx: Context, text: str) -> str:
 
 
 def redact_blocks(ctx: Context, content: list[Block]) -> list[Block]:
+    said = text_of(content)
+    if redact(ctx, said) == said:
+        return content
     return [
         block.replace(text=redact(ctx, block.text)) if isinstance(block, TextBlock) else block
         for block in content

@@ -4,6 +4,10 @@ import sqlite3
 import time
 import uuid
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import orjson
 
 from turngate.sessions.database import empty_wal, transaction
 from turngate_protocol.base import JsonObject, Wire
@@ -54,7 +58,11 @@ class Listing:
             for change in patch:
                 if change.get("id") == "permissions" and change.get("config"):
                     change["config"].pop("preset", None)
-        return Choices.model_validate(choices).model_dump_json(exclude_none=True)
+        return orjson.dumps(choices).decode()
+
+    @cached_property
+    def workspace(self) -> Path:
+        return Path(self.cwd)
 
     def to_row(self, status: Status) -> SessionRow:
         return SessionRow(

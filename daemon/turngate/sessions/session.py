@@ -52,7 +52,7 @@ class Session:
         parent: "Session | None",
     ) -> None:
         self.id = listing.id
-        self.workspace = Path(listing.cwd)
+        self.workspace = listing.workspace
         self.listing = listing
         self.parent = parent
         self.top: Session = parent.top if parent else self  # the session that a client made

@@ -30,7 +30,7 @@ MAX_PAGE_EVENTS = 10_000
 def working_tree(client: Connection, listing: Listing) -> Iterator[Tree]:
     """The plugins with which this client would run a turn of that session."""
     patches = listing.choices.patch, listing.overlay
-    with client.daemon.tree(client.launch, Path(listing.cwd), *patches) as tree:
+    with client.daemon.tree(client.launch, listing.workspace, *patches) as tree:
         tree.check()
         yield tree
 
