@@ -137,7 +137,8 @@ def test_no_server_outside_can_be_reached(serve, sh, refused, workspace):
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:
         unix.bind(str(path))
         unix.listen()
-        python = f"{sys.executable} -c 'from socket import *; %s'"
+        # Not through the virtual environment, which may lie in the /tmp that the sandbox hides.
+        python = f"{os.path.realpath(sys.executable)} -c 'from socket import *; %s'"
         commands = [
             f": > /dev/tcp/127.0.0.1/{tcp.getsockname()[1]}",
             python % f'socket(AF_UNIX).connect("{path}")',

@@ -42,17 +42,19 @@ class Tree:
                 f"{self._missing(plugin)}, which no plugin provides. Add or enable the row that "
                 "provides it, or take it out of `inject`."
             )
+        self._failures, self._waits = self._problems("failed"), self._problems("pending")
+
+    def _problems(self, state: str) -> str:
+        return "\n".join(mount.problem or "" for mount in self.mounts if mount.state == state)
 
     def check(self) -> None:
         """No turn starts without a plugin that was asked for."""
-        for state in ("failed", "pending"):  # a failure is often why others wait
-            if problems := [mount.problem or "" for mount in self.mounts if mount.state == state]:
-                raise ConfigurationError("\n".join(problems))
+        if problems := self._failures or self._waits:  # a failure is often why others wait
+            raise ConfigurationError(problems)
 
     def is_reusable(self) -> bool:
         """A failure is tried again, since its cause may lie outside the files that were read."""
-        failed = any(mount.state == "failed" for mount in self.mounts)
-        return not failed and self.composition.is_current()
+        return not self._failures and self.composition.is_current()
 
     def _load(self) -> dict[int, loader.Plugin]:
         plugins = {}

@@ -138,8 +138,9 @@ class Session:
             await self.store.writer.committed()
 
     def emit(self, hook: hooks.Emit[T], payload: T) -> None:
-        with self.as_current():
-            self.hooks.emit(hook, payload)
+        if self.hooks.entries(hook):
+            with self.as_current():
+                self.hooks.emit(hook, payload)
 
     @contextlib.contextmanager
     def as_current(self) -> Iterator[None]:
