@@ -201,6 +201,6 @@ def test_reload_steer_cancel_restart_and_history(vscode, model, workspace, turng
     model.script(call("bash", command="touch scripted"))
     script.start_turn()
     click(editor, "another session")
-    expect(view.locator(".call")).to_contain_text("Hook careful asked for approval")
+    expect(view.locator(".call").last).to_contain_text("Hook careful asked for approval")
     script.call("turn/cancel", sessionId=script.session)
     expect(view.get_by_role("group", name="Approval")).to_be_hidden()
