@@ -17,7 +17,7 @@ from turngate.kernel.context import Context, Service
 from turngate.kernel.launch import Home, Launch
 from turngate.kernel.patches import Row
 from turngate.kernel.profiles import Composition, compose
-from turngate.kernel.settings import additive_keys, check_keys, merge
+from turngate.kernel.settings import additive_keys, check_keys, has_plain_defaults, merge
 from turngate_protocol.base import Json, explain
 from turngate_protocol.errors import ConfigurationError
 
@@ -110,6 +110,8 @@ def _configure(row: Row, model: type[BaseModel]) -> tuple[Json, BaseModel]:
         for layer, config in row.configs:  # noqa: B007 - it names the file in the error
             check_keys(model, config)
             merged = merge(merged, config, additive_keys(model))
+        if not merged and has_plain_defaults(model):
+            return merged, model.model_construct()  # building its validator would slow every start
         return merged, model.model_validate(merged)
     except ValidationError as error:
         keys = {item["loc"][0] for item in error.errors() if item["loc"]}

@@ -46,6 +46,16 @@ class Settings(BaseModel):
         return value
 
 
+def has_plain_defaults(model: type[BaseModel]) -> bool:
+    """Whether validating an empty config could only give the defaults as they are written."""
+    return (
+        model.__bases__ == (Settings,)
+        and model.model_config == Settings.model_config
+        and list(model.__pydantic_decorators__.model_validators) == ["_check_keys"]
+        and not any(f.is_required() or f.validate_default for f in model.model_fields.values())
+    )
+
+
 def additive_keys(model: type[BaseModel]) -> set[str]:
     fields = model.model_fields.items()
     return {field.alias or name for name, field in fields if Additive in field.metadata}
