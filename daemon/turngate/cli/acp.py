@@ -13,13 +13,9 @@ def main(args: argparse.Namespace) -> int:
     with quick_imports():
         import asyncio
 
-        from turngate.cli.launch import find_home, make_launch
-        from turngate.cli.logfile import serve_log
-        from turngate.kernel.loader import check_launch
+        from turngate.cli.launch import checked_launch
 
-    home, launch = find_home(), make_launch(args)
-    with serve_log(home, launch):
-        check_launch(home, launch)
+    with checked_launch(args):
         return asyncio.run(_serve(args, stdin, os.dup(args.stdout.fileno())))
 
 

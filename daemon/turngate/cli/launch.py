@@ -1,10 +1,13 @@
 """Turns this process's environment, directory and flags into a home and a launch."""
 
 import argparse
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from turngate.cli.shared.connecting import socket_folder
+from turngate.cli.startup import quick_imports
 from turngate.kernel.launch import Home, Launch
 from turngate_protocol.base import Json
 
@@ -43,3 +46,16 @@ def launch_from(args: argparse.Namespace, cwd: Path, env: dict[str, str]) -> Lau
     ]
     patches = tuple(cwd / patch for patch in args.patch)
     return Launch(env, cwd, args.profile, patches, tuple(flags))
+
+
+@contextlib.contextmanager
+def checked_launch(args: argparse.Namespace) -> Iterator[tuple[Home, Launch]]:
+    """For a command that serves a client: its log is open, and its configuration is sound."""
+    from turngate.cli.logfile import serve_log
+    from turngate.kernel.loader import check_launch
+
+    home, launch = find_home(), make_launch(args)
+    with serve_log(home, launch):
+        with quick_imports():  # of the plugins
+            check_launch(home, launch)
+        yield home, launch

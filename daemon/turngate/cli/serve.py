@@ -20,15 +20,11 @@ def main(args: argparse.Namespace) -> int:
     with quick_imports():
         import asyncio
 
-        from turngate.cli.launch import find_home, make_launch
-        from turngate.cli.logfile import serve_log
+        from turngate.cli.launch import checked_launch
         from turngate.cli.trace import framing_for
-        from turngate.kernel.loader import check_launch
         from turngate.server.transports import serve_stdio
 
-    home, launch = find_home(), make_launch(args)
-    with serve_log(home, launch):
-        check_launch(home, launch)
+    with checked_launch(args) as (home, launch):
         framing = framing_for(args, launch)
         stdout = os.dup(args.stdout.fileno())
         return asyncio.run(serve_stdio(home, launch, framing, stdin, stdout))

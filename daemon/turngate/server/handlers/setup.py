@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from turngate.kernel.context import Entry
+from turngate.kernel.context import BY_ORDER, Entry
 from turngate.kernel.dispatch import Dispatcher
 from turngate.kernel.tree import Tree
 from turngate.kernel.trust import WorkspaceConfig
@@ -28,7 +28,7 @@ async def _tree(client: Connection, session_id: str | None) -> AsyncIterator[Tre
         yield agent.session.turn.tree
         return
     listing = await find_listing(client, session_id) if session_id else None
-    workspace = Path(listing.cwd) if listing else client.launch.cwd
+    workspace = listing.workspace if listing else client.launch.cwd
     patches = (listing.choices.patch, listing.overlay) if listing else ()
     with client.daemon.tree(client.launch, workspace, *patches) as tree:
         yield tree
@@ -74,7 +74,7 @@ async def list_hooks(client: Connection, params: m.MaybeSession) -> m.HookList:
                 for name, hook in HOOKS.items()
                 for entry in sorted(
                     (entry for each in registries for entry in each.entries.get(hook, ())),
-                    key=lambda entry: entry.order,
+                    key=BY_ORDER,
                 )
             ]
         return m.HookList(hooks=[_hook_row(name, entry) for name, entry in found])
